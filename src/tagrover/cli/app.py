@@ -1,0 +1,32 @@
+"""The `tagrover` command."""
+
+import sys
+
+import typer
+
+from tagrover.errors import InputError
+
+app = typer.Typer(
+    help="From an RFID inventory robot's drive to a stock list with positions.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for verb in ():
+    app.command()(verb)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        named = InputError(error.strerror or str(error), error.filename) if isinstance(error, OSError) else error
+        typer.echo(f"tagrover: {named}", err=True)
+        sys.exit(2)

@@ -1,0 +1,36 @@
+"""The flags that several verbs share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tagrover.errors import InputError
+
+Drive = Annotated[Path, Argument(help="A ROS 1 or ROS 2 bag, a CARMEN log, or a folder of plain files.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The run folder. An earlier run there is kept as DIR.1, DIR.2, ...")]
+Seed = Annotated[int, Option(metavar="N", min=0, help="Seeds all randomness.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML settings file. Flags beat it.")]
+Robot = Annotated[Path | None, Option(metavar="FILE", help="The robot file: footprint, limits, lidars and antennas.")]
+Map = Annotated[Path | None, Option(metavar="FILE", help="A map_server YAML file.")]
+Reads = Annotated[Path | None, Option(metavar="FILE", help="A reader's export.")]
+Tags = Annotated[Path | None, Option(metavar="FILE", help="Surveyed tags: epc,x,y,z.")]
+Model = Annotated[Path | None, Option(metavar="DIR", help="A reader model: the run folder of `calibrate`.")]
+Previous = Annotated[Path | None, Option(metavar="RUN", help="The run folder of an earlier count.")]
+Start = Annotated[
+    str | None, Option(metavar="X,Y,YAW", help="The first pose, in metres and radians. Without it, it is searched for.")
+]
+ScanTopics = Annotated[
+    list[str] | None, Option("--scan-topic", metavar="TOPIC", help="A bag's scan topic. Repeat it for several lidars.")
+]
+OdomTopic = Annotated[str | None, Option(metavar="TOPIC", help="A bag's odometry topic, or `tf`.")]
+
+
+def parse_pose(text: str | None) -> tuple[float, float, float] | None:
+    if text is None:
+        return None
+    try:
+        x, y, yaw = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"needs three numbers as X,Y,YAW, not {text!r}", place="--start") from None
+    return x, y, yaw

@@ -1,0 +1,55 @@
+"""SE(2) on arrays.
+
+A pose is `[x, y, yaw]`, of shape (3,), or (n, 3) for many; one pose broadcasts against many. A transform is named for
+its frames: `map_from_base` takes points in the base frame to the map frame, and is the base's pose on the map.
+"""
+
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating]
+Ints = NDArray[np.integer]
+Mask = NDArray[np.bool_]
+Pose = NDArray[np.float64]
+Angle = TypeVar("Angle", float, Floats)
+
+
+def wrap_angle(angle: Angle) -> Angle:
+    """The same direction in [−π, π)."""
+    return (angle + np.pi) % (2 * np.pi) - np.pi
+
+
+def compose(a_from_b: Pose, b_from_c: Pose) -> Pose:
+    """`a_from_c`."""
+    (x, y, yaw), (forward, left, turn) = a_from_b.T, b_from_c.T
+    cos, sin = np.cos(yaw), np.sin(yaw)
+    return np.array([x + cos * forward - sin * left, y + sin * forward + cos * left, wrap_angle(yaw + turn)]).T
+
+
+def between(a_from_b: Pose, a_from_c: Pose) -> Pose:
+    """`b_from_c`: the step from one pose to another, as seen from the first."""
+    yaw = a_from_b.T[2]
+    cos, sin = np.cos(yaw), np.sin(yaw)
+    x, y, turn = (a_from_c - a_from_b).T
+    return np.array([cos * x + sin * y, cos * y - sin * x, wrap_angle(turn)]).T
+
+
+def invert(a_from_b: Pose) -> Pose:
+    """`b_from_a`."""
+    return between(a_from_b, np.zeros(3))
+
+
+def transform_points(a_from_b: Pose, points_in_b: Floats) -> Floats:
+    """Points of shape (2,) or (n, 2) in frame a."""
+    (x, y, yaw), (forward, left) = a_from_b.T, points_in_b.T
+    cos, sin = np.cos(yaw), np.sin(yaw)
+    return np.array([x + cos * forward - sin * left, y + sin * forward + cos * left]).T
+
+
+def interpolate_poses(times: ArrayLike, known_times: Floats, known_poses: Pose) -> Pose:
+    """Poses at `times`, turning the short way between known ones and holding still beyond the ends."""
+    columns = known_poses[:, 0], known_poses[:, 1], np.unwrap(known_poses[:, 2])
+    x, y, yaw = (np.interp(np.asarray(times, float), known_times, column) for column in columns)
+    return np.array([x, y, wrap_angle(yaw)]).T

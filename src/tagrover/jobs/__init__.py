@@ -1,0 +1,1 @@
+"""The public Python API: one function per verb, from paths to a run folder."""

@@ -1,0 +1,1 @@
+"""Where to drive next: policies and the safety layer."""

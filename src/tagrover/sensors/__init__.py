@@ -1,0 +1,1 @@
+"""Models of motion, the lidar and the RFID reader."""

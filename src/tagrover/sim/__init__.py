@@ -1,0 +1,1 @@
+"""Simulated shops, robots and radio."""
