@@ -1,0 +1,110 @@
+"""The record that a count is made from: every read, and where and when the robot listened."""
+
+from array import array
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from tagrover.geometry import Floats, Ints, Mask, Pose, interpolate_poses
+from tagrover.settings import Settings
+from tagrover.world import Estimate, Event, Frame, Reads, State
+
+_FRAMES_PER_CHUNK = 256
+_BUSY_READS_PER_S = 10  # tags fade out gradually: a reader that falls silent from this rate has stopped
+
+
+class LedgerSettings(Settings):
+    silence_s: PositiveFloat = 3.0  # a reader that does not say when it polls may be down after this long
+    kidnap_notice_s: PositiveFloat = 3.0  # how long a kidnapping may have gone unnoticed
+    pose_gap_s: PositiveFloat = 2.5  # no pose is interpolated across a longer gap
+
+
+@dataclass(frozen=True, eq=False)
+class Journal:
+    """A finished drive. Row i of the path also stands for the span of time since row i − 1."""
+
+    reads: Reads
+    time: Floats
+    map_from_base: Pose  # (n, 3)
+    odom_from_base: Pose  # (n, 3); NaN without odometry
+    trusted: Mask  # the robot knew where it was throughout the span
+    listening: dict[int, Mask]  # by port: the antenna is known to have listened in the span
+
+    def rows(self, times: Floats) -> Ints:
+        """The span that holds each time; 0, which is never trusted, beyond the ends."""
+        rows = np.searchsorted(self.time, times)
+        return np.where(rows < len(self.time), rows, 0)
+
+    def has_pose(self, times: Floats) -> Mask:
+        return self.trusted[self.rows(times)] if len(self.time) else np.zeros(len(times), bool)
+
+    def pose_at(self, times: Floats) -> Pose:
+        return interpolate_poses(times, self.time, self.map_from_base)
+
+
+class Ledger:
+    """The Rover's bookkeeper. It holds 30 bytes a read, and `journal()` gives what it has so far."""
+
+    def __init__(self, settings: LedgerSettings | None = None) -> None:
+        self.settings = settings or LedgerSettings()
+        self._chunks: list[Reads] = []
+        self._recent: list[Reads] = []
+        self._path = array("d")  # rows of time, pose, odometry, whether tracking
+        self._polls: list[tuple[float, tuple[int, ...] | None]] = []  # each change, with the time that it dates from
+        self._kidnappings: list[float] = []
+        self._time = -np.inf
+        self._last_read = -np.inf
+        self._reads_per_s = 0.0  # as of the last read
+        self._down = False
+
+    def record(self, frame: Frame, estimate: Estimate | None) -> tuple[Event, ...]:
+        if len(frame.reads):
+            self._recent.append(frame.reads)
+            if len(self._recent) == _FRAMES_PER_CHUNK:
+                self._chunks.append(Reads.join(self._recent))
+                self._recent.clear()
+            self._reads_per_s = self._reads_per_s * np.exp(self._last_read - frame.time) + len(frame.reads)
+            self._last_read = frame.time
+        if estimate is not None:
+            odometry = (np.nan,) * 3 if frame.odom_from_base is None else frame.odom_from_base.tolist()
+            tracking = estimate.state == State.TRACKING
+            self._path.extend((frame.time, *estimate.map_from_base.tolist(), *odometry, tracking))
+            self._kidnappings += [event.time for event in estimate.events if event.kind == "kidnapped"]
+        if not self._polls or self._polls[-1][1] != frame.polled:
+            self._polls.append((self._time, frame.polled))
+        self._time = frame.time
+        return self._watch_reader(frame)
+
+    def journal(self) -> Journal:
+        self._chunks, self._recent = [reads := Reads.join(self._chunks + self._recent)], []
+        path = np.array(self._path).reshape(-1, 8)
+        time, tracking = path[:, 0], path[:, 7] > 0
+        trusted = tracking & np.roll(tracking, 1) & (np.diff(time, prepend=-np.inf) <= self.settings.pose_gap_s)
+        for noticed in self._kidnappings:
+            trusted[(time >= noticed - self.settings.kidnap_notice_s) & (np.roll(time, 1) <= noticed)] = False
+        # An antenna that never read anything is taken for dead, whatever the reader says.
+        listening = {int(port): self._listening(port, time, reads) for port in np.flatnonzero(np.bincount(reads.port))}
+        return Journal(reads, time, path[:, 1:4], path[:, 4:7], trusted, listening)
+
+    def _watch_reader(self, frame: Frame) -> tuple[Event, ...]:
+        if frame.polled is not None:
+            down, since, cause = not frame.polled and not len(frame.reads), frame.time, "no antenna is polled"
+        else:
+            silent = frame.time - self._last_read > self.settings.silence_s
+            down = silent and (self._down or self._reads_per_s >= _BUSY_READS_PER_S)
+            since, cause = self._last_read, "reads stopped at once"
+        if down == self._down:
+            return ()
+        self._down = down
+        return (Event(since, "reader_down", cause) if down else Event(frame.time, "reader_up", "the reader answers"),)
+
+    def _listening(self, port: int, time: Floats, reads: Reads) -> Mask:
+        """Where the reader does not say what it polled, an antenna listened between reads that follow closely."""
+        heard = np.concatenate([[-np.inf], reads.time[(reads.port == port) & np.isfinite(reads.time)], [np.inf]])
+        after = np.searchsorted(heard, time)
+        lively = heard[after] - heard[after - 1] <= self.settings.silence_s
+        change = np.searchsorted([since for since, _ in self._polls], time) - 1
+        stated = np.array([polled is not None for _, polled in self._polls], bool)[change]
+        polled = np.array([port in (polled or ()) for _, polled in self._polls], bool)[change]
+        return np.where(stated, polled, lively)
