@@ -1,0 +1,118 @@
+"""What an antenna sees: look-up tables in its frame (Vorst and Zell, section 3.2), with height and signal strength."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagrover.geometry import Floats
+from tagrover.world import Antenna, Robot
+
+INQUIRY_S = 0.5
+CELL_M = 0.1
+LAYER_M = 0.2
+REACH_M = 8.0
+LAYERS = 31
+CHANCE_MIN, CHANCE_MAX = 0.002, 0.98  # neither a read nor a miss is ever impossible
+
+Table = NDArray[np.float32]
+
+# Rules of thumb for a retail reader with a 70° patch antenna, straight ahead.
+_RANGE_M = 0.25, 0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 9.0, 14.0, 24.0
+_CHANCE = 0.9, 0.9, 0.9, 0.8, 0.65, 0.5, 0.25, 0.08, 0.02, 0.0
+_RSSI_DBM = -35.0, -41.0, -49.0, -58.0, -62.5, -65.0, -67.5, -69.0, -70.0, -70.0
+_SPREAD_DB = 4.0, 4.0, 4.0, 4.0, 3.8, 3.5, 3.0, 3.0, 3.0, 3.0
+# The share of that range which is left off the axis, by the angle in half beam widths.
+_OFF_AXIS = 0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5
+_RANGE_SHARE = 1.0, 0.98, 0.92, 0.83, 0.72, 0.52, 0.38, 0.32
+
+
+@dataclass(frozen=True, eq=False)
+class ReaderModel:
+    """Tables of shape (pattern, layer, row, column), centred on the antenna.
+
+    Columns run along its axis and rows to its left, `CELL_M` apart; layers run upwards, `LAYER_M` apart. A model with
+    one layer ignores height. Antennas of the same beam width share a pattern.
+    """
+
+    beams_deg: tuple[float, ...]  # of each pattern
+    chance: Table  # of a detection in one inquiry
+    rssi_dbm: Table  # to expect of a detection
+    spread_db: Table  # its standard deviation; inf where signal strength says nothing
+    method: str = "generic"
+    inquiry_s: float = INQUIRY_S
+    tempering: float = 0.1  # scales the log-likelihood, since reads are not independent
+    # What a tag's orientation adds to the signal, in even steps of cos(angle between its face and the antenna).
+    facing_db: Table = field(default_factory=lambda: np.zeros(1, np.float32))
+    time_offset_s: float = 0.0  # add it to a read's time
+    mounts: tuple[tuple[Antenna, Antenna], ...] = ()  # each as the robot file stated it, and as it was found to be
+
+    @classmethod
+    def generic(cls, antennas: Sequence[Antenna]) -> Self:
+        """For antennas that nobody has calibrated."""
+        beams = beams_of(antennas)
+        points = table_points()
+        ranges = np.log([_range_on_axis(points, beam) for beam in beams])
+        figures = _CHANCE, _RSSI_DBM, _SPREAD_DB
+        chance, rssi, spread = (np.interp(ranges, np.log(_RANGE_M), each).astype(np.float32) for each in figures)
+        return cls(beams, chance, rssi, spread)
+
+    @property
+    def reach_m(self) -> float:
+        """No tag is read from further away."""
+        return self.chance.shape[-1] // 2 * CELL_M
+
+    def pattern_of(self, antenna: Antenna) -> int:
+        return int(np.argmin(np.abs(np.array(self.beams_deg) - antenna.beam_deg)))
+
+    def refine(self, robot: Robot) -> Robot:
+        """The robot with its antennas where calibration found them. Any that was moved since stays as stated."""
+        found = dict(self.mounts)
+        return robot.model_copy(update={"antennas": tuple(found.get(each, each) for each in robot.antennas)})
+
+    def look_up(self, table: Table, antenna: Antenna, points: Floats) -> Table:
+        """One of the tables at (..., 3) points: ahead of the antenna, to its left and above it."""
+        sizes = np.array(table.shape[:0:-1])
+        cells = np.clip(np.rint(points / [CELL_M, CELL_M, LAYER_M]) + sizes // 2, 0, sizes - 1).astype(np.intp)
+        return table[self.pattern_of(antenna), cells[..., 2], cells[..., 1], cells[..., 0]]
+
+    def chance_at(self, antenna: Antenna, points: Floats) -> Table:
+        """The chance that one inquiry detects a tag at each of (..., 3) points in the antenna's frame."""
+        within = np.hypot(points[..., 0], points[..., 1]) <= self.reach_m
+        return self.look_up(self.chance, antenna, points) * within
+
+    def floor_chance(self, antenna: Antenna, heights: Sequence[float] = (0.4, 0.8, 1.2, 1.6)) -> Table:
+        """The chance as (row, column), averaged over tags at these heights above the floor."""
+        plane = table_points(self.reach_m, layers=1)[0]
+        return np.mean([self.chance_at(antenna, plane + np.array([0, 0, z - antenna.z])) for z in heights], axis=0)
+
+    @cached_property
+    def packed(self) -> Table:
+        """For kernels, side by side in a last axis: log chance, log of the chance of a miss, RSSI, 1 / spread."""
+        chance = np.clip(self.chance, CHANCE_MIN, CHANCE_MAX)
+        chance[..., [0, -1], :] = chance[..., [0, -1]] = CHANCE_MIN  # the rim stands for all that lies beyond it
+        miss = np.log1p(-chance) - np.log1p(np.float32(-CHANCE_MIN))
+        return np.stack([np.log(chance), miss, self.rssi_dbm, 1 / self.spread_db], axis=-1, dtype=np.float32)
+
+
+def beams_of(antennas: Sequence[Antenna]) -> tuple[float, ...]:
+    return tuple(sorted({antenna.beam_deg for antenna in antennas})) or (Antenna(port=1).beam_deg,)
+
+
+def table_points(reach_m: float = REACH_M, layers: int = LAYERS) -> Table:
+    """The point that each cell of a pattern stands for, of shape (layer, row, column, 3)."""
+    half = round(reach_m / CELL_M)
+    across = np.arange(-half, half + 1) * CELL_M
+    up, left, ahead = np.meshgrid((np.arange(layers) - layers // 2) * LAYER_M, across, across, indexing="ij")
+    return np.stack([ahead, left, up], axis=-1, dtype=np.float32)
+
+
+def _range_on_axis(points: Floats, beam_deg: float) -> Floats:
+    """How far straight ahead of a 70° antenna a tag would be read as well as it is at each point."""
+    distance = np.maximum(np.linalg.norm(points, axis=-1), CELL_M)
+    off_axis = np.degrees(np.arccos(np.clip(points[..., 0] / distance, -1, 1))) / (beam_deg / 2)
+    share = np.interp(off_axis * (beam_deg < 360), _OFF_AXIS, _RANGE_SHARE)
+    return distance / (share * np.interp(beam_deg, (30, 70, 360), (1.3, 1.0, 0.6)))
