@@ -91,11 +91,13 @@ class ReaderModel:
 
     @cached_property
     def packed(self) -> Table:
-        """For kernels, side by side in a last axis: log chance, log of the chance of a miss, RSSI, 1 / spread."""
+        """The tables side by side in a last axis, as the kernels read them: see `_reader.py`."""
         chance = np.clip(self.chance, CHANCE_MIN, CHANCE_MAX)
         chance[..., [0, -1], :] = chance[..., [0, -1]] = CHANCE_MIN  # the rim stands for all that lies beyond it
         miss = np.log1p(-chance) - np.log1p(np.float32(-CHANCE_MIN))
-        return np.stack([np.log(chance), miss, self.rssi_dbm, 1 / self.spread_db], axis=-1, dtype=np.float32)
+        log_spread = np.log(self.spread_db, where=np.isfinite(self.spread_db), out=np.zeros_like(chance))
+        channels = np.log(chance), miss, self.rssi_dbm, 1 / self.spread_db, log_spread
+        return np.stack(channels, axis=-1, dtype=np.float32)
 
 
 def beams_of(antennas: Sequence[Antenna]) -> tuple[float, ...]:

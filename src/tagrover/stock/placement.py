@@ -1,0 +1,151 @@
+"""Where each tag is: the posterior of its position, given where it was detected, how strongly, and where it was missed.
+
+Each posterior is found by adaptive importance sampling: draw candidates from a Gaussian, weigh them, fit the Gaussian
+again. A tag's own sensitivity is integrated out, both in signal strength and in how often it answers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tagrover.geometry import Floats, Ints
+from tagrover.progress import Progress, silent
+from tagrover.sensors.reader import ReaderModel
+from tagrover.stock._placement import sum_evidence
+from tagrover.stock.ledger import Journal
+from tagrover.stock.sightings import Sightings
+from tagrover.world import Robot
+
+_ROUNDS = 5
+_BATCH = 512
+_LOOK_UPS = 2e9  # a round's work for all tags together; a large shop gets fewer candidates and views for each tag
+_NEAR_M, _STRIP_M = 4.0, 1.0  # misses count within this distance of a tag, and are found in strips this wide
+_HEIGHT_SIGMA_M = 0.7
+_SENSITIVITY_DB = 3.0  # how tags differ
+_LEVEL_DB = 15.0  # how readers differ, by power, cables and make
+_ANSWERS_ASSUMED = 1.0  # the prior's weight, in hits, that a tag answers as often as the model says
+_TEMPERING, _INDEPENDENT_HITS = 0.5, 20.0  # reflections bias all views of a tag alike, so evidence levels off
+_SIGMA_FLOOR_M = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Row i is for tag number i, and NaN if that was never detected from a trusted pose."""
+
+    position: Floats  # (n, 3)
+    covariance: Floats  # (n, 3, 3)
+
+    @property
+    def sigma_m(self) -> Floats:
+        """The root-mean-square horizontal error to expect."""
+        return np.sqrt(self.covariance[:, 0, 0] + self.covariance[:, 1, 1])
+
+
+def place_tags(
+    drives: Sequence[tuple[Journal, Robot]], model: ReaderModel, tags: int, progress: Progress = silent
+) -> Placement:
+    """Place tags 0 to `tags` − 1 from drives that share an EPC index. The model's mounts and time offset are applied."""
+    parts = [Sightings.of(each, model.refine(robot), model.inquiry_s, model.time_offset_s) for each, robot in drives]
+    return place_sighted(Sightings.join(parts), model, tags, progress)
+
+
+def place_sighted(sightings: Sightings, model: ReaderModel, tags: int, progress: Progress = silent) -> Placement:
+    placement = Placement(np.full((tags, 3), np.nan), np.full((tags, 3, 3), np.nan))
+    if not len(sightings.inquiries.tag):
+        return placement
+    sampler = _Sampler(sightings, model, tags)
+    seen = sampler.seen
+    _, _, offsets = sampler.run(seen[:: len(seen) // 64 + 1], 0.0, _LEVEL_DB)
+    level = float(np.median(offsets))
+    for first in range(0, len(seen), _BATCH):
+        batch = seen[first : first + _BATCH]
+        placement.position[batch], placement.covariance[batch], _ = sampler.run(batch, level, _SENSITIVITY_DB)
+        progress("Placing tags", (first + len(batch)) / len(seen))
+    return placement
+
+
+class _Sampler:
+    def __init__(self, sightings: Sightings, model: ReaderModel, tags: int) -> None:
+        views = sightings.views()
+        # Map coordinates may be large, and kernels work in single precision.
+        self._origin = np.append(views.map_from_antenna[:, :2].min(axis=0), 0)
+        x, y, yaw = (views.map_from_antenna - self._origin).T
+        z, pattern = np.array([(each.z, model.pattern_of(each)) for each in sightings.antennas])[views.antenna].T
+        self._strip_length = y.max() + 2 * _NEAR_M + 1
+        keys = x // _STRIP_M * self._strip_length + y
+        order = np.argsort(keys)
+        self._keys = keys[order]
+        self._views = np.stack([x, y, z, np.cos(yaw), np.sin(yaw), pattern], axis=1, dtype=np.float32)[order]
+        self._hit_view = np.argsort(order)[views.view]
+        self._share, self._rssi = views.share.astype(np.float32), views.rssi_dbm.astype(np.float32)
+        self._first_hit = np.searchsorted(views.tag, np.arange(tags + 1))
+        self._hits = np.bincount(views.tag, views.share, tags)
+        self._packed, self._height = model.packed, z.mean()
+        self.seen = np.flatnonzero(self._hits)
+        self._guess = self._first_guess(views.tag, tags)
+        self._budget = int(np.clip(np.sqrt(_LOOK_UPS / 4 / len(self.seen)), 48, 400))
+        draws = np.random.default_rng(0).normal(size=(_ROUNDS, 3, self._budget // 8 * 8))
+        self._draws = np.concatenate([draws, -draws], axis=2, dtype=np.float32)
+
+    def _first_guess(self, hit_tag: Ints, tags: int) -> Floats:
+        """Just in front of the views that heard each tag loudest."""
+        loudness = np.nan_to_num(self._rssi, nan=-70.0).clip(-120, 20).astype(float)
+        weight = self._share * np.exp(loudness / 2)
+        ahead = self._views[:, :2] + 0.7 * self._views[:, 3:5]
+        sums = [np.bincount(hit_tag, weight * column[self._hit_view], tags) for column in ahead.T]
+        total = np.maximum(np.bincount(hit_tag, weight, tags), 1e-300)
+        return np.column_stack([sums[0] / total, sums[1] / total, np.full(tags, self._height)])
+
+    def run(self, tags: Ints, level_db: float, offset_sigma_db: float) -> tuple[Floats, Floats, Floats]:
+        """Each tag's mean, covariance, and signal strength above the model's."""
+        mean = self._guess[tags]
+        covariance = np.tile(np.diag([1.5, 1.5, 0.5]) ** 2, (len(tags), 1, 1))
+        for draws in self._draws:
+            steps = (1.3 * np.linalg.cholesky(covariance)).astype(np.float32) @ draws
+            candidates = steps + mean[:, :, None].astype(np.float32)
+            log_weight, offset = self._log_posterior(tags, candidates, self._near(mean), level_db, offset_sigma_db)
+            weight = _softened(log_weight + 0.5 * (draws**2).sum(axis=0))
+            shift = steps @ weight[:, :, None]
+            steps -= shift
+            mean = mean + shift[:, :, 0]
+            covariance = (steps * weight[:, None]) @ steps.transpose(0, 2, 1) + np.eye(3) * 0.04**2
+        mean[:, 2] = np.maximum(mean[:, 2], 0)
+        return mean + self._origin, covariance + np.eye(3) * _SIGMA_FLOOR_M**2 / 2, (weight * offset).sum(axis=1)
+
+    def _near(self, points: Floats) -> Ints:
+        """For each point, spans of the views around it."""
+        strips = points[:, :1] // _STRIP_M + np.arange(-_NEAR_M // _STRIP_M, _NEAR_M // _STRIP_M + 1)
+        along = np.clip(points[:, 1, None, None] + [-_NEAR_M, _NEAR_M], -0.5, self._strip_length - 0.5)
+        return np.searchsorted(self._keys, strips[:, :, None] * self._strip_length + along)
+
+    def _log_posterior(
+        self, tags: Ints, candidates: Floats, near: Ints, level_db: float, offset_sigma_db: float
+    ) -> tuple[Floats, Floats]:
+        spans = np.column_stack([self._first_hit[tags], self._first_hit[tags + 1]])
+        hits = spans, self._hit_view, self._share, self._rssi
+        sums = sum_evidence(candidates, self._packed, self._views, *hits, near, self._budget)
+        detected, missed, precision, residual, squared = sums.transpose(1, 0, 2)
+        count = self._hits[tags, None].astype(np.float32)
+        tempering = _TEMPERING / (1 + count * (_TEMPERING / _INDEPENDENT_HITS))
+
+        # A weak tag, or one in a crowd, answers only a share of the inquiries that the model gives it.
+        answers = count + _ANSWERS_ASSUMED
+        share = answers / np.maximum(-missed, answers)
+        prior = 1 / (tempering * offset_sigma_db**2)
+        offset = (residual + prior * level_db) / (precision + prior)
+        strength = -0.5 * (squared - offset**2 * (precision + prior))
+        likelihood = detected + answers * np.log(share) + share * missed + strength
+
+        z = candidates[:, 2]
+        height = -0.5 * ((z - np.float32(self._height)) / _HEIGHT_SIGMA_M) ** 2 + 30 * np.minimum(z, 0)
+        return tempering * likelihood + height, offset
+
+
+def _softened(log_weight: Floats) -> Floats:
+    """Rows of weights that sum to 1, flattened where a handful of candidates would take all."""
+    log_weight = log_weight - log_weight.max(axis=1, keepdims=True)
+    rank = -max(log_weight.shape[1] // 12, 12)
+    runner_up = np.partition(log_weight, rank, axis=1)[:, rank, None]
+    weight = np.exp(log_weight * (2 / np.maximum(-runner_up, 2)))
+    return weight / weight.sum(axis=1, keepdims=True)
