@@ -1,0 +1,47 @@
+"""Scans as rays."""
+
+import numpy as np
+
+from tagrover.jit import kernel
+from tagrover.sensors._trig import sin_cos
+
+
+@kernel
+def scan_rays(
+    ranges: np.ndarray, angle_min: float, angle_step: float, range_max: float, base_from_lidar: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The beams that returned, and those that did not."""
+    returned = unreturned = 0
+    for distance in ranges:
+        returned += distance < np.inf
+        unreturned += distance == np.inf
+    hits, misses = np.empty((5, returned), np.float32), np.empty((5, unreturned), np.float32)
+    returned = unreturned = 0
+    for i in range(len(ranges)):
+        sin, cos = sin_cos(base_from_lidar[2] + angle_min + i * angle_step)
+        if ranges[i] < np.inf:
+            hits[2, returned], hits[3, returned], hits[4, returned] = cos, sin, ranges[i]
+            returned += 1
+        elif ranges[i] == np.inf:
+            misses[2, unreturned], misses[3, unreturned], misses[4, unreturned] = cos, sin, range_max
+            unreturned += 1
+    for axis in range(2):
+        hits[axis] = base_from_lidar[axis]
+        misses[axis] = base_from_lidar[axis]
+    return hits, misses
+
+
+@kernel
+def thin(rays: np.ndarray, count: int) -> np.ndarray:
+    count = min(count, rays.shape[1])
+    picked = np.empty((5, count), np.float32)
+    for k in range(count):
+        source = int((k + 0.5) * rays.shape[1] / count)
+        for row in range(5):
+            picked[row, k] = rays[row, source]
+    return picked
+
+
+@kernel
+def end_point(rays: np.ndarray, k: int) -> tuple[float, float]:
+    return rays[0, k] + rays[4, k] * rays[2, k], rays[1, k] + rays[4, k] * rays[3, k]
