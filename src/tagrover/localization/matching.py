@@ -1,0 +1,17 @@
+"""Scan matching: point-to-line ICP with a robust loss that tightens as it converges."""
+
+from tagrover.geometry import Floats, Pose
+from tagrover.localization import _matching
+from tagrover.sensors.beams import Rays
+from tagrover.sensors.surfaces import Surfaces
+
+
+def match_scan(
+    surfaces: Surfaces, hits: Rays, guesses: Pose, covariance: Floats, sigma: float, reach: float = 0.0
+) -> tuple[Pose, Floats]:
+    """The best pose near each of (n, 3) guesses, and its covariance.
+
+    `covariance` is that of a guess, `sigma` the distance from the surface to expect of a beam, and `reach` how far a
+    wrong guess may put a beam from it.
+    """
+    return _matching.match(*surfaces, hits, guesses, covariance, sigma, reach)
