@@ -1,0 +1,248 @@
+"""An RFID reader's export, or a drive's `reads.csv`."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryFile
+from weakref import finalize
+
+import numpy as np
+
+from tagrover.errors import InputError
+from tagrover.formats.cells import clean_epc, is_date, parse_date, parse_number
+from tagrover.formats.table import EPC_HEADINGS, Table, read_chunks
+from tagrover.geometry import Floats
+from tagrover.world import EpcIndex, Reads
+
+CHUNK = 1 << 16
+_COLUMNS = {
+    "epc": EPC_HEADINGS,
+    "time": ("timestamp", "date time", "read time", "first seen timestamp", "first seen time", "first seen", "time",
+             "last seen timestamp", "last seen time", "last seen", "stamp", "ts", "t"),
+    "date": (),
+    "antenna": ("antenna", "antenna port", "antenna id", "antenna port number", "antenna number", "port", "ant"),
+    "rssi": ("rssi", "peak rssi", "impinj peak rssi", "peak rssi cdbm", "rssi cdbm", "rss", "signal strength"),
+    "phase": ("phase", "phase angle", "rf phase angle", "impinj rf phase angle", "rf phase", "phase degrees"),
+    "frequency": ("frequency", "freq", "channel frequency"),
+    "count": ("count", "read count", "tag seen count", "seen count", "reads"),
+}  # fmt: skip
+_ROW = np.dtype(
+    [
+        ("tag", "i4"),
+        ("time", "f8"),
+        ("port", "i2"),
+        ("rssi", "f4"),
+        ("phase", "f4"),
+        ("frequency", "f4"),
+        ("count", "i4"),
+    ]
+)
+_TURNS = {"deg": 360, "degree": 360, "degrees": 360, "°": 360, "rad": math.tau, "radian": math.tau, "radians": math.tau}
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "µs": 1e6, "ns": 1e9}
+
+
+def read_reads(path: str | PathLike[str]) -> Iterator[Reads]:
+    """The file's reads in time order, in chunks that share one EpcIndex."""
+    return iter(ReadFile(path))
+
+
+class ReadFile:
+    """An export, parsed once into a temporary file, so that memory does not grow with its length."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path, self.epcs = Path(path), EpcIndex()
+        self.problems: list[str] = []
+        self.span: tuple[float, float] | None = None  # the first and last reads' times
+        self.whole_minutes = True  # whether every time is one, as after a spreadsheet has saved it
+        self._numbers = _EpcNumbers(self.epcs)
+        self._spool = TemporaryFile()  # noqa: SIM115
+        finalize(self, self._spool.close)
+        self._size, self._in_order, self._phases = 0, True, _PhaseRange()
+        unnamed, units = 0, {}
+        for table in read_chunks(path, _COLUMNS, ["epc"], _guess_columns, self.problems):
+            rows, units = self._parse(table), table.units
+            unnamed += len(table) - len(rows)
+            self._store(rows)
+        self._turn = self._phases.full_turn(units.get("phase", ""))
+        if unnamed:
+            self.problems.append(f"Skipped {unnamed:,} row(s) of {self.path.name} without an EPC.")
+        if self._turn is None:
+            self.problems.append(
+                f"The phase in {self.path.name} is not used, as its unit is unclear; head it phase_deg or phase_rad."
+            )
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[Reads]:
+        """In time order; reads without a time come last."""
+        if not self._size:
+            return
+        self._spool.flush()
+        order = None if self._in_order else np.argsort(self._mapped()["time"], kind="stable")
+        for start in range(0, self._size, CHUNK):
+            rows = self._mapped()[slice(start, start + CHUNK) if order is None else order[start : start + CHUNK]]
+            phase = (rows["phase"].astype(float) / (self._turn or np.nan) % 1 * math.tau).astype(np.float32)
+            phase[phase >= np.float32(math.tau)] = 0
+            yield Reads.of(
+                self.epcs,
+                rows["tag"].copy(),
+                rows["time"],
+                rows["port"],
+                rows["rssi"],
+                phase,
+                rows["frequency"],
+                rows["count"],
+            )
+
+    def _mapped(self) -> np.ndarray:
+        """A fresh mapping each time, so that the pages already read leave memory."""
+        return np.asarray(np.memmap(self._spool, _ROW, "r", shape=self._size))
+
+    def _parse(self, table: Table) -> np.ndarray:
+        rows = np.empty(len(table), _ROW)
+        try:
+            rows["tag"] = np.fromiter(map(self._numbers.__getitem__, table.cells["epc"]), np.int32, len(table))
+        except ValueError:
+            table.epcs()  # names the row
+            raise
+        rows["time"] = _times(table)
+        rows["port"] = _whole(table, "antenna", 0, 1024)
+        rows["count"] = _whole(table, "count", 1, 10**9).clip(1)
+        with np.errstate(over="ignore"):
+            rows["rssi"], rows["phase"], rows["frequency"] = _dbm(table), table.numbers("phase"), _mhz(table)
+        return rows[rows["tag"] >= 0]
+
+    def _store(self, rows: np.ndarray) -> None:
+        times = rows["time"][~np.isnan(rows["time"])]
+        if len(times):
+            first, last = self.span or (math.inf, -math.inf)
+            self._in_order &= bool(times[0] >= last and (np.diff(rows["time"]) >= 0).all())
+            self.span = min(first, float(times.min())), max(last, float(times.max()))
+            self.whole_minutes = self.whole_minutes and bool((times % 60 == 0).all())
+        self._in_order &= len(times) == len(rows)
+        self._phases.add(rows["phase"])
+        self._spool.write(rows.tobytes())
+        self._size += len(rows)
+
+
+class _EpcNumbers(dict[str, int]):
+    """The number of the EPC in each cell seen so far; −1 for an empty one."""
+
+    def __init__(self, epcs: EpcIndex) -> None:
+        self._epcs = epcs
+
+    def __missing__(self, cell: str) -> int:
+        epc = clean_epc(cell)
+        number = self[cell] = int(self._epcs.add([epc])[0]) if epc else -1
+        return number
+
+
+class _PhaseRange:
+    """Tells the phase's unit from its values, which spread over a turn once the robot or the channel moves."""
+
+    def __init__(self) -> None:
+        self.low, self.high, self.whole, self.count = math.inf, -math.inf, True, 0
+
+    def add(self, phases: Floats) -> None:
+        if len(phases := phases[~np.isnan(phases)]):
+            self.low, self.high = min(self.low, float(phases.min())), max(self.high, float(phases.max()))
+            self.whole = self.whole and bool(np.isfinite(phases).all() and (phases % 1 == 0).all())
+            self.count += len(phases)
+
+    def full_turn(self, unit: str) -> float | None:
+        """The value that stands for 2π: NaN if there is no phase, None if it cannot be told."""
+        size = max(-self.low, self.high)
+        if not self.count or (size == 0 and unit not in _TURNS):
+            return math.nan
+        if unit in _TURNS:
+            return _TURNS[unit] if size <= 2 * _TURNS[unit] else None
+        if size <= 6.3:
+            return None if self.whole else math.tau
+        if size <= 360:
+            return 360
+        if self.whole and self.low >= 0 and size <= 4096:
+            return 4096
+        return 65536 if self.whole and self.low < 0 and size <= 32768 else None  # Zebra's signed steps
+
+
+def _times(table: Table) -> Floats:
+    if "date" in table:
+        dates, clocks = table.text("date"), table.text("time")
+        if "time" not in table or any(re.match(r"\d\d?:", clock) for clock in clocks[:10]):
+            joined = [f"{date} {clock}".strip() for date, clock in zip(dates, clocks, strict=True)]
+            table = Table(table.path, {"time": joined}, {}, table.rows)
+    sample = next((cell for cell in table.cells.get("time", ()) if any(map(str.isdigit, cell))), "")
+    if ":" in sample or re.search(r"\d[-/]\d", sample):
+        return np.array(table.parsed("time", parse_date), float)
+    if re.fullmatch(r"\s*\d[.,]\d{1,7}E\+(09|1\d)\s*", sample, re.IGNORECASE):
+        raise table.fault(
+            table.cells["time"].index(sample), f"a spreadsheet rounded the time to {sample}; export it again"
+        )
+    times = table.numbers("time")
+    if per_second := _PER_SECOND.get(table.units.get("time", "")):
+        times = times / per_second
+    else:  # dates since 1973 fall in separate ranges in s, ms, µs and ns
+        times = times / np.select([times > 1e17, times > 1e14, times > 1e11], [1e9, 1e6, 1e3], 1.0)
+    if (np.abs(times) > 1e11).any():
+        raise table.fault((np.abs(times) > 1e11).argmax(), "time: not a time in seconds since 1970")
+    return times
+
+
+def _whole(table: Table, name: str, default: int, most: int) -> Floats:
+    """Whole numbers, which may follow a word: `Antenna 2`."""
+    try:
+        values = table.numbers(name)
+    except InputError:
+        values = np.array(table.parsed(name, lambda cell: parse_number(re.sub(r"(?i)^\s*(ant|port)\D*", "", cell))))
+    values = np.where(np.isnan(values), default, values)
+    if (wrong := (values % 1 != 0) | (values < 0) | (values > most)).any():
+        raise table.fault(wrong.argmax(), f"{name}: {values[wrong][0]:g} is not a whole number from 0 to {most:,}")
+    return values
+
+
+def _dbm(table: Table) -> Floats:
+    """No tag answers below −130 dBm or above −1 dBm, so tenths, hundredths and an unsigned byte give themselves away."""
+    values = table.numbers("rssi")
+    ranges = [values < -1300, values < -130, values < 0, (values > 128) & (values < 256) & (values % 1 == 0)]
+    dbm = np.select(ranges, [values / 100, values / 10, values, values - 256], np.nan)
+    if (wrong := (dbm < -130) | (np.isnan(dbm) & (values > 0))).any():
+        raise table.fault(
+            wrong.argmax(), f"rssi: {values[wrong][0]:g} is not in dBm or hundredths; rename the column to ignore it"
+        )
+    return dbm
+
+
+def _mhz(table: Table) -> Floats:
+    """A value outside the UHF RFID bands in MHz, kHz and Hz alike is a channel number, which tells no frequency."""
+    values = table.numbers("frequency")
+    mhz = values / np.select([values > 1e8, values > 1e5], [1e6, 1e3], 1.0)
+    return np.where((mhz > 800) & (mhz < 1000), mhz, np.nan)
+
+
+def _guess_columns(columns: list[Sequence[str]], epc: int) -> dict[str, int]:
+    """In a file without a header, a column is taken only if no other could be the same thing."""
+
+    def number(cell: str) -> float:
+        try:
+            return parse_number(cell)
+        except ValueError:
+            return math.nan
+
+    tests: dict[str, Callable[[str], bool]] = {
+        "time": lambda cell: is_date(cell) or any(0.9 < number(cell) / scale < 4 for scale in (1e9, 1e12, 1e15, 1e18)),
+        "antenna": lambda cell: number(cell) in range(1, 33),
+        "rssi": lambda cell: -130 < number(cell) < -10 or -13000 < number(cell) < -1300,
+        "frequency": lambda cell: 840 < number(cell) < 960 or 840e3 < number(cell) < 960e3,
+    }
+    places = {}
+    for name, test in tests.items():
+        fits = [
+            at
+            for at, cells in enumerate(columns)
+            if at != epc and sum(map(test, cells)) > 0.9 * len(cells) - 1 and any(map(test, cells))
+        ]
+        places |= {name: fits[0]} if len(fits) == 1 else {}
+    return places

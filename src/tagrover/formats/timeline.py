@@ -1,0 +1,198 @@
+"""What all recordings share: mending stamps, screening scans and poses, and lining them up as frames."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagrover.errors import InputError
+from tagrover.geometry import Floats, Mask, Pose, between, compose, interpolate_poses
+from tagrover.world import Frame, Lidar, Scan
+
+MAX_BEAMS = 20_000
+MAX_COORDINATE = 1e8  # above any UTM northing
+TICK = 1e-4  # how far apart mended stamps stand
+CLOCK_STEP = 5.0  # stamps that disagree by more than this many seconds come from different clocks
+_HOLD = 1.0  # a pose stays good for this many seconds beyond the first and last of its kind
+
+Trajectory = tuple[Floats, Pose]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A recording's frames, which can be gone through any number of times, and what they hold."""
+
+    frames: Callable[[], Iterator[Frame]] = lambda: iter(())
+    span: tuple[float, float] | None = None  # the first and last frames' times
+    has_scans: bool = False
+    has_odometry: bool = False
+    has_poses: bool = False
+    has_reads: bool = False
+    sources: dict[str, str] = field(default_factory=dict)  # where each part comes from, in words
+
+    @classmethod
+    def of_poses(cls, odometry: Trajectory | None, poses: Trajectory | None, sources: dict[str, str]) -> "Timeline":
+        """One frame for each sample of the odometry, and for each trusted pose outside the odometry's span."""
+        lead = odometry or poses
+        if lead is None:
+            return cls(sources=sources)
+        times = lead[0]
+        if odometry and poses:
+            times = np.concatenate([poses[0][poses[0] < times[0]], times, poses[0][poses[0] > times[-1]]])
+        return cls(
+            lambda: map(Frame, map(float, times), _poses_at(times, odometry), _poses_at(times, poses)),
+            (float(times[0]), float(times[-1])),
+            has_odometry=odometry is not None,
+            has_poses=poses is not None,
+            sources=sources,
+        )
+
+    @classmethod
+    def of_scans(
+        cls,
+        times: Floats,
+        scans: Callable[[], Iterable[Scan]],
+        lidars: int,
+        odometry: Trajectory | None,
+        poses: Trajectory | None,
+        sources: dict[str, str],
+    ) -> "Timeline":
+        """One frame for each round of scans. `times` are those of `scans()`, in the same order."""
+
+        def frames() -> Iterator[Frame]:
+            alone = zip(map(float, times), _poses_at(times, odometry), _poses_at(times, poses), scans(), strict=False)
+            return _share_frames((Frame(*fields, (scan,)) for *fields, scan in alone), lidars)  # type: ignore[arg-type]
+
+        span = float(times.min()), float(times.max())
+        return cls(frames, span, True, odometry is not None, poses is not None, sources=sources)
+
+    def with_poses(
+        self, odometry: Trajectory | None, poses: Trajectory | None, sources: dict[str, str], path: Path
+    ) -> "Timeline":
+        """These frames, with poses from files beside the recording in place of its own."""
+        times = np.fromiter((frame.time for frame in self.frames()), float)
+        given = {"odom_from_base": odometry, "map_from_base": poses}
+        given = {name: trajectory for name, trajectory in given.items() if trajectory}
+        if not all(overlap(times, trajectory[0]) for trajectory in given.values() if trajectory):
+            raise InputError(f"{' or '.join(sources.values())} has no time in common with the recording", path)
+
+        def frames() -> Iterator[Frame]:
+            columns = (_poses_at(times, trajectory) for trajectory in given.values())
+            for frame, *values in zip(self.frames(), *columns, strict=False):
+                yield replace(frame, **dict(zip(given, values, strict=True)))
+
+        has = {"has_odometry": self.has_odometry or bool(odometry), "has_poses": self.has_poses or bool(poses)}
+        return replace(self, frames=frames, sources=self.sources | sources, **has)  # type: ignore[arg-type]
+
+
+def overlap(times: Floats, others: Floats) -> bool:
+    return bool(len(times) and len(others) and times[0] <= others[-1] and others[0] <= times[-1])
+
+
+def steady_times(stamps: Floats) -> Floats:
+    """Times that increase strictly, in the order given. A stamp is kept wherever it can be.
+
+    A stray stamp is put between its neighbours. After a small step back, time creeps until the clock has caught up;
+    after a large one, the rest of the recording follows on.
+    """
+    stamps = np.where(np.abs(stamps) < 1e11, stamps, 0.0)
+    steps = np.diff(stamps)
+    if (steps > 0).all() and (len(stamps) < 3 or (stamps[0] != 0 or steps[0] < 1e6)):
+        return stamps
+    if np.count_nonzero(steps > 0) <= len(steps) / 4:  # unset, or rounded beyond use
+        return stamps[0] + 0.1 * np.arange(len(stamps))
+    period = float(np.median(steps[steps > 0]))
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(stamps, 3, mode="reflect"), 7)
+    kept = np.abs(stamps - np.median(windows, axis=1)) < 1e6  # zero among real dates, or a date among small numbers
+    kept[1:-1] &= ~((steps[:-1] * steps[1:] < 0) & (stamps[2:] > stamps[:-2]) & (np.abs(steps[:-1]) > CLOCK_STEP)
+                    & (np.abs(steps[1:]) > CLOCK_STEP))  # fmt: skip
+    if kept.any():
+        index, known = np.arange(len(stamps)), np.flatnonzero(kept)
+        stamps = np.interp(index, known, stamps[kept]) + period * (index - index.clip(known[0], known[-1]))
+    steps = np.diff(stamps, prepend=stamps[0])
+    times = stamps + np.cumsum(np.where(steps < -CLOCK_STEP, period - steps, 0.0))
+    for i in range(1, len(times)):
+        if times[i] <= times[i - 1]:
+            times[i] = times[i - 1] + TICK
+    return times
+
+
+def planar_poses(rows: Floats) -> Pose:
+    """Rows of `x y z qx qy qz qw` as poses; the yaw is NaN where the quaternion is far from unit length."""
+    x, y, _, qx, qy, qz, qw = rows.T
+    with np.errstate(all="ignore"):
+        unit = np.abs(qx * qx + qy * qy + qz * qz + qw * qw - 1) < 0.2
+        yaw = np.arctan2(2 * (qw * qz + qx * qy), qw * qw + qx * qx - qy * qy - qz * qz)
+    return np.array([x, y, np.where(unit, yaw, np.nan)]).T
+
+
+def is_sane(poses: Pose) -> Mask:
+    return (np.abs(poses) < MAX_COORDINATE).all(axis=-1)
+
+
+def clean_ranges(ranges: Floats, range_min: float, range_max: float) -> NDArray[np.float32]:
+    """Distances, with `inf` for no return and NaN for no information."""
+    with np.errstate(all="ignore"):
+        ranges = ranges.astype(np.float32)
+        ranges[ranges >= range_max] = np.inf
+        ranges[(ranges <= 0) | (ranges < range_min)] = np.nan
+    return ranges
+
+
+def lidar_named(lidars: Sequence[Lidar], names: Iterable[str], alone: bool) -> Lidar | None:
+    """The robot file's entry for a recorded lidar. Where each side has just one, it needs no name."""
+    names = {name.strip("/") for name in names}
+    named = [lidar for lidar in lidars if lidar.name.strip("/") in names]
+    if not named and alone and len(lidars) == 1:
+        return lidars[0]
+    return named[0] if named else None
+
+
+def states_mount(lidar: Lidar) -> bool:
+    """Whether the robot file says where the lidar is, and so overrides the recording."""
+    return bool(lidar.model_fields_set & {"x", "y", "yaw_deg", "upside_down"})
+
+
+def note_skipped(problems: list[str], count: int | np.integer, what: str) -> None:
+    if count:
+        problems.append(f"Skipped {count:,} malformed {what}.")
+
+
+def _poses_at(times: Floats, trajectory: Trajectory | None) -> Iterator[Pose | None]:
+    if trajectory is None:
+        return (None for _ in times)
+    known = (times >= trajectory[0][0] - _HOLD) & (times <= trajectory[0][-1] + _HOLD)
+    poses = np.ascontiguousarray(interpolate_poses(times, *trajectory))
+    return (pose if good else None for pose, good in zip(poses, known, strict=True))
+
+
+def _share_frames(frames: Iterable[Frame], lidars: int) -> Iterator[Frame]:
+    """Join frames of one scan each. A round ends once it has every lidar, or when one comes again."""
+    waiting: dict[str, Frame] = {}
+    for frame in frames:
+        if frame.scans[0].lidar in waiting:
+            yield _join(waiting)
+        waiting[frame.scans[0].lidar] = frame
+        if len(waiting) == lidars:
+            yield _join(waiting)
+    if waiting:
+        yield _join(waiting)
+
+
+def _join(waiting: dict[str, Frame]) -> Frame:
+    """Empty `waiting` into one frame, at the time of its latest scan."""
+    frames = [waiting.pop(name) for name in sorted(waiting)]
+    latest = max(frames, key=lambda frame: frame.time)
+    if len(frames) == 1:
+        return latest
+    return replace(latest, scans=tuple(_moved(frame, latest) for frame in frames))
+
+
+def _moved(frame: Frame, latest: Frame) -> Scan:
+    scan = frame.scans[0]
+    if frame is latest or frame.odom_from_base is None or latest.odom_from_base is None:
+        return scan
+    latest_from_base = between(latest.odom_from_base, frame.odom_from_base)
+    return replace(scan, base_from_lidar=compose(latest_from_base, scan.base_from_lidar))
