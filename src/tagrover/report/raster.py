@@ -10,20 +10,31 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from tagrover.geometry import Pose, invert, transform_points
+from tagrover.stock.coverage import Coverage
 from tagrover.world import OCCUPIED, UNKNOWN, OccupancyGrid
 
 Colour = tuple[int, int, int, int]
 
 _CLEAR, _FLOOR, _DOUBTFUL, _WALL = (0, 0, 0, 0), (255, 255, 255, 255), (176, 185, 198, 255), (51, 65, 85, 255)
+_COVERED = [(56, 189, 248, alpha) for alpha in range(6, 61, 6)]
+_GAP = (244, 114, 182, 150)
 _SHARP_PIXELS = 2000  # a turned grid is drawn finer than its cells, up to this size, so that its walls stay straight
 
 
 def map_picture(grid: OccupancyGrid) -> dict[str, Any] | None:
     shades = (grid.cells != UNKNOWN).astype(np.uint8) + (grid.cells > 0) + (grid.cells == OCCUPIED)
-    return picture(shades, [_FLOOR, _DOUBTFUL, _WALL], grid.resolution, grid.map_from_grid)
+    return _picture(shades, [_FLOOR, _DOUBTFUL, _WALL], grid.resolution, grid.map_from_grid)
 
 
-def picture(
+def coverage_pictures(coverage: Coverage) -> dict[str, dict[str, Any] | None]:
+    frame = coverage.resolution, np.append(coverage.corner, 0.0)
+    return {
+        "coverage": _picture(np.rint(coverage.chance * len(_COVERED)).astype(np.uint8), _COVERED, *frame),
+        "gaps": _picture(coverage.gaps.astype(np.uint8), [_GAP], *frame),
+    }
+
+
+def _picture(
     shades: NDArray[np.uint8], colours: Sequence[Colour], resolution: float, map_from_grid: Pose
 ) -> dict[str, Any] | None:
     """A Plotly layout image of cells in which 0 is clear and n is the nth colour. None if all are clear."""
