@@ -13,9 +13,9 @@ import numpy as np
 from tagrover.errors import InputError
 from tagrover.formats.text import read_lines
 from tagrover.formats.timeline import (
-    MAX_BEAMS,
     MAX_COORDINATE,
     Timeline,
+    check_beams,
     clean_ranges,
     lidar_named,
     note_skipped,
@@ -145,8 +145,7 @@ def _parse(kind: str, text: str, path: Path) -> _Sweep | None:
     whole = len(ranges) == beams > 0 and len(row) == 6 and all(abs(value) < MAX_COORDINATE for value in row)
     if not (whole and range_max > 0 and abs(angle_min) < 7 and 0 < abs(step) < 7):
         return None
-    if beams > MAX_BEAMS:
-        raise InputError(f"a scan has {len(ranges):,} beams; the limit is {MAX_BEAMS:,}", path)
+    check_beams(len(ranges), path)
     return _Sweep(ranges, angle_min, step, range_max, row + stamps)
 
 

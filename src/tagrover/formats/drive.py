@@ -120,10 +120,11 @@ def _open_timeline(
         for name in ("odometry.tum", "poses.tum")
     )
     sources = {name: f"{name}.tum" for name, found in [("odometry", odometry), ("poses", poses)] if found}
-    if bags := [file for file in files if file.suffix.lower() in BAG_SUFFIXES]:
+    if bags := find_bag(path):
         from tagrover.formats.bag import open_bag
+        from tagrover.formats.bag_files import BagFiles
 
-        timeline = open_bag(path, bags, robot, scan_topics, odom_topic, problems, progress)
+        timeline = open_bag(BagFiles(path, bags), robot, scan_topics, odom_topic, problems, progress)
     elif scan_topics or odom_topic:
         raise InputError("is not a ROS bag, so it has no topics to choose from", path)
     elif logs := [file for file in files if file == path or (not sources and _is_log(file))]:
@@ -135,6 +136,19 @@ def _open_timeline(
             raise InputError("odometry.tum and poses.tum have no time in common", path)
         return Timeline.of_poses(odometry, poses, sources)
     return timeline.with_poses(odometry, poses, sources, path) if sources else timeline
+
+
+def find_bag(path: Path) -> list[Path]:
+    """The files of the bag that is at `path`, or in the one folder just below it; none if there is no bag."""
+    if not path.is_dir():
+        return [path] if path.suffix.lower() in BAG_SUFFIXES else []
+    folders = [path, *sorted(entry for entry in path.iterdir() if entry.is_dir() and not entry.name.startswith("."))]
+    found = [[file for file in sorted(folder.glob("*")) if file.suffix.lower() in BAG_SUFFIXES] for folder in folders]
+    bags = [files for files in found if files]
+    if len(bags) > 1 and not (path / "metadata.yaml").exists():
+        names = [file.name for file in found[0]] + [files[0].parent.name for files in found[1:] if files]
+        raise InputError(f"holds several bags; name one of: {', '.join(names)}", path)
+    return bags[0] if bags else []
 
 
 def _is_log(file: Path) -> bool:

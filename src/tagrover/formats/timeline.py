@@ -99,7 +99,7 @@ def steady_times(stamps: Floats) -> Floats:
     """
     stamps = np.where(np.abs(stamps) < 1e11, stamps, 0.0)
     steps = np.diff(stamps)
-    if (steps > 0).all() and (len(stamps) < 3 or (stamps[0] != 0 or steps[0] < 1e6)):
+    if ((steps > 0) & (steps < 1e6)).all():
         return stamps
     if np.count_nonzero(steps > 0) <= len(steps) / 4:  # unset, or rounded beyond use
         return stamps[0] + 0.1 * np.arange(len(stamps))
@@ -130,6 +130,11 @@ def planar_poses(rows: Floats) -> Pose:
 
 def is_sane(poses: Pose) -> Mask:
     return (np.abs(poses) < MAX_COORDINATE).all(axis=-1)
+
+
+def check_beams(beams: int, path: Path) -> None:
+    if beams > MAX_BEAMS:
+        raise InputError(f"a scan has {beams:,} beams; the limit is {MAX_BEAMS:,}", path)
 
 
 def clean_ranges(ranges: Floats, range_min: float, range_max: float) -> NDArray[np.float32]:
