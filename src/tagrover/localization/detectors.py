@@ -12,6 +12,7 @@ from tagrover.errors import InputError
 from tagrover.geometry import Floats
 from tagrover.localization import distances
 from tagrover.localization.kidnapping import Detector, Evidence
+from tagrover.localization.lost import ConsistencyDetector
 from tagrover.world import Scan
 
 FALSE_ALARM_RATE = 0.005  # per step
@@ -139,8 +140,6 @@ def make_detector(name: str, threshold: float | None = None) -> Detector:
     if name not in DETECTORS:
         raise InputError(f"there is no detector {name!r}; choose from {', '.join(DETECTORS)}")
     if name == "default":
-        from tagrover.localization.lost import ConsistencyDetector
-
         return ConsistencyDetector() if threshold is None else ConsistencyDetector(threshold)
     make = PAPER_DETECTORS[name]
     return SelfFitted(make(math.inf)) if threshold is None else make(threshold)
