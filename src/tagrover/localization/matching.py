@@ -1,7 +1,9 @@
 """Scan matching: point-to-line ICP with a robust loss that tightens as it converges."""
 
+import numpy as np
+
 from tagrover.geometry import Floats, Pose
-from tagrover.localization import _matching
+from tagrover.localization import _agreement, _matching
 from tagrover.sensors.beams import Rays
 from tagrover.sensors.surfaces import Surfaces
 
@@ -14,4 +16,9 @@ def match_scan(
     `covariance` is that of a guess, `sigma` the distance from the surface to expect of a beam, and `reach` how far a
     wrong guess may put a beam from it.
     """
-    return _matching.match(*surfaces, hits, guesses, covariance, sigma, reach)
+    return _matching.match(*surfaces, hits, np.ascontiguousarray(guesses), covariance, sigma, reach)
+
+
+def scan_fit(surfaces: Surfaces, hits: Rays, poses: Pose, sigma: float) -> Floats:
+    """For (n, 3) poses, the share of a scan that lies on the surfaces: a mean of exp(−d² / 2σ²) over its beams."""
+    return _agreement.fit(*surfaces, hits, poses, sigma)

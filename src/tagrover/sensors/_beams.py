@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tagrover.jit import kernel
+from tagrover.jit import inlined, kernel
 from tagrover.sensors._trig import sin_cos
 
 
@@ -42,6 +42,6 @@ def thin(rays: np.ndarray, count: int) -> np.ndarray:
     return picked
 
 
-@kernel
+@inlined
 def end_point(rays: np.ndarray, k: int) -> tuple[float, float]:
     return rays[0, k] + rays[4, k] * rays[2, k], rays[1, k] + rays[4, k] * rays[3, k]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tagrover.jit import kernel
+from tagrover.jit import inlined, kernel
 
 _FLATNESS = 0.45  # a neighbourhood is a line where its variance across is under this share of that along
 
@@ -40,7 +40,7 @@ def fit_patches(wall: np.ndarray, rows: np.ndarray, columns: np.ndarray, spread:
     return patches
 
 
-@kernel
+@inlined
 def offset(nearest: np.ndarray, patches: np.ndarray, x: float, y: float) -> tuple[float, float, float, float]:
     """A point's signed distance from the surface in cells, the direction it is measured in, and the patch's weight."""
     if not (0 <= x < nearest.shape[1] and 0 <= y < nearest.shape[0]):

@@ -11,7 +11,8 @@ from tagrover.geometry import Floats, Pose
 from tagrover.sensors import _surfaces
 from tagrover.world import OccupancyGrid
 
-_SPREAD_M = 0.06
+_SPREAD_M = 0.05
+_WALL_MAX_M = 0.2
 _STEPS_PER_CELL = 4
 
 
@@ -23,8 +24,10 @@ class Surfaces(NamedTuple):
 
     @classmethod
     def of(cls, grid: OccupancyGrid) -> Self:
-        occupied = grid.occupied
-        wall = occupied & ~ndimage.binary_erosion(occupied)  # a lidar sees only the skin of a solid
+        # A thin wall is a blurred surface, best taken whole. Of anything thicker, a lidar sees only the skin.
+        depth = max(round(_WALL_MAX_M / 2 / grid.resolution), 2)
+        core = ndimage.minimum_filter(grid.occupied, 2 * depth + 1)
+        wall = grid.occupied & ~ndimage.maximum_filter(core, 2 * depth - 1)
         rows, columns = np.nonzero(wall)
         patches = _surfaces.fit_patches(wall, rows, columns, max(_SPREAD_M / grid.resolution, 1.0))
         nearest = np.full(wall.shape, -1, np.int32)

@@ -1,0 +1,111 @@
+"""Localizing with no map, by matching each scan to the map that the earlier ones made."""
+
+import math
+
+import numpy as np
+
+from tagrover.geometry import Floats, Pose, between, compose
+from tagrover.localization.filter import Odometer
+from tagrover.localization.lost import scan_change
+from tagrover.localization.mapping import GridBuilder
+from tagrover.localization.matching import match_scan, scan_fit
+from tagrover.localization.recovery import Recovery
+from tagrover.localization.scan_map import ScanMap
+from tagrover.localization.sketch import Sketch
+from tagrover.localization.trust import Trust
+from tagrover.sensors.beams import Beams, Rays, thin
+from tagrover.sensors.lidar import RangeNoise
+from tagrover.sensors.motion import OdometryModel, travel
+from tagrover.world import Estimate, Event, Frame, OccupancyGrid, Robot, State
+
+_BEAMS = 240
+_SIGMA_M = 0.04
+_FLOOR = np.array([0.02, 0.02, 0.01]) ** 2
+_KEY_TRAVEL = 0.25  # metres or radians between the scans that are added to the map
+_FIRST_SCANS = 5  # are all added, to average out the noise of what the rest is anchored to
+_SAG = 0.1
+_RETRIES = np.array([[0, 0, turn] for turn in (-0.45, -0.3, -0.15, 0.15, 0.3, 0.45)] + [[-0.3, 0, 0], [0.3, 0, 0]])
+_BROKEN_CHANGE, _BROKEN_FIT = 0.25, 0.45  # together a kidnapping; the fit is a share of the usual
+
+
+class ScanMatchingLocalizer:
+    """The first pose is `start`. A loop closes if the drift around it is under about 0.3 m: there is no pose graph.
+
+    After a kidnapping it maps nothing until it has found itself again on what it had mapped.
+    """
+
+    def __init__(self, start: Pose | None = None, robot: Robot | None = None, resolution: float = 0.05) -> None:
+        self._pose = np.zeros(3) if start is None else np.asarray(start, float)
+        self._rng = np.random.default_rng(0)
+        self._motion = OdometryModel(robot or Robot(), self._rng)
+        self._odometer, self._noise = Odometer(self._motion), RangeNoise()
+        self._sketch, self._builder = Sketch(), GridBuilder(resolution)
+        self._added, self._unmapped_travel, self._usual_fit = 0, 0.0, 0.0
+        self._previous: Frame | None = None
+        self._recovery: Recovery | None = None
+        self._trust = Trust(map_proven=True)
+
+    def grid(self) -> OccupancyGrid:
+        return self._builder.grid()
+
+    def update(self, frame: Frame) -> Estimate | None:
+        self._odometer.add(frame)
+        if not frame.scans:
+            return None
+        self._noise.observe(frame.scans[0])
+        step, variance = self._odometer.read()
+        beams = Beams.of(frame.scans)
+        if self._recovery:
+            estimate = self._recover(frame, beams, step, self._recovery)
+        else:
+            estimate = self._track(frame, beams, step, variance)
+        self._pose, self._previous = estimate.map_from_base, frame
+        return estimate
+
+    def _track(self, frame: Frame, beams: Beams, step: Pose, variance: Floats) -> Estimate:
+        guess = self._pose if self._previous is None else compose(self._pose, step)
+        prior = np.diag(_FLOOR + np.array([variance[:2].max(), variance[:2].max(), variance[2]]))
+        pose, covariance, fit = self._match(thin(beams.hits, _BEAMS), guess, prior)
+        measured = between(self._pose, pose)
+        if self._previous and beams.hits.size and fit < _BROKEN_FIT * self._usual_fit:
+            change = scan_change(self._previous.scans, frame.scans, measured, self._noise.sigma)
+            if change > _BROKEN_CHANGE:
+                return self._give_up(frame, beams, guess)
+        if beams.hits.size:
+            self._usual_fit += 0.25 * (fit - self._usual_fit)
+            self._motion.learn(step, measured)
+        self._unmapped_travel += travel(measured) if self._odometer.blind else travel(step)
+        if self._added < _FIRST_SCANS or self._unmapped_travel > _KEY_TRAVEL:
+            self._sketch.add(pose, beams.hits)
+            self._builder.add(pose, frame.scans)
+            self._added, self._unmapped_travel = self._added + 1, 0.0
+        fit = fit if self._previous and beams.hits.size else math.nan
+        return Estimate(frame.time, pose, covariance, State.TRACKING, "matched to the map so far", fit)
+
+    def _match(self, hits: Rays, guess: Pose, prior: Floats) -> tuple[Pose, Floats, float]:
+        surfaces, sigma = self._sketch.surfaces, math.hypot(_SIGMA_M, self._noise.sigma)
+        turn_sigma = math.sqrt(prior[2, 2])
+        poses, covariances = match_scan(surfaces, hits, guess[None], prior, sigma, reach=min(3 * turn_sigma, 0.3))
+        fit = scan_fit(surfaces, hits, poses, sigma)[0]
+        if fit < self._usual_fit - _SAG or turn_sigma > 0.05:
+            others, spreads = match_scan(surfaces, hits, compose(guess, _RETRIES), 4 * prior, sigma, reach=0.3)
+            fits = scan_fit(surfaces, hits, others, sigma)
+            if fits[best := fits.argmax()] > fit + _SAG / 2:
+                return others[best], spreads[best], fits[best]
+        return poses[0], covariances[0], fit
+
+    def _give_up(self, frame: Frame, beams: Beams, last_known: Pose) -> Estimate:
+        self._recovery = Recovery(ScanMap(self.grid()), self._rng)
+        self._recovery.update(beams, self._noise.sigma, hint=last_known)
+        self._trust.doubt()
+        reason = "the scan jumped and no longer fits the map"
+        events = Event(frame.time, "kidnapped", reason), Event(frame.time, "lost", reason)
+        return self._recovery.best.estimate(frame.time, State.LOST, reason, events)
+
+    def _recover(self, frame: Frame, beams: Beams, step: Pose, recovery: Recovery) -> Estimate:
+        recovery.update(beams, self._noise.sigma, step)
+        state, reason = self._trust.judge_search(recovery)
+        if state != State.TRACKING:
+            return recovery.best.estimate(frame.time, state, reason)
+        self._recovery = None
+        return recovery.best.estimate(frame.time, state, reason, (Event(frame.time, "recovered", reason),))
