@@ -5,7 +5,8 @@ import numpy as np
 from tagrover.jit import kernel
 from tagrover.sensors.reader import CELL_M, LAYER_M
 
-LOG_CHANCE, LOG_MISS, RSSI, PER_SPREAD, LOG_SPREAD = range(5)
+LOG_CHANCE, LOG_MISS, RSSI, LOUDNESS = range(4)
+CELLS_PER_M, LAYERS_PER_M = np.float32(1 / CELL_M), np.float32(1 / LAYER_M)
 
 
 @kernel
@@ -13,6 +14,3 @@ def nearest_cell(metres: float, per_metre: float, size: int) -> np.int32:
     """Along one axis of a table. In float32 and without branches, so that a loop over it vectorizes."""
     cell = metres * per_metre + np.float32(size // 2 + 0.5)
     return np.int32(min(max(cell, np.float32(0)), np.float32(size - 1)))
-
-
-CELLS_PER_M, LAYERS_PER_M = np.float32(1 / CELL_M), np.float32(1 / LAYER_M)

@@ -1,14 +1,17 @@
 """What an antenna sees: look-up tables in its frame (Vorst and Zell, section 3.2), with height and signal strength."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from tagrover.geometry import Floats
+from tagrover.sensors.tags_site import SiteTags
+from tagrover.settings import Settings
 from tagrover.world import Antenna, Robot
 
 INQUIRY_S = 0.5
@@ -30,6 +33,14 @@ _OFF_AXIS = 0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5
 _RANGE_SHARE = 1.0, 0.98, 0.92, 0.83, 0.72, 0.52, 0.38, 0.32
 
 
+class Trust(Settings):
+    """How much of the evidence a filter may believe. Reads are not independent, and faint ones are mostly echoes."""
+
+    tempering: float = Field(0.2, gt=0, le=10)  # scales the whole log-likelihood
+    detection: float = Field(0.2, ge=0, le=1)  # scales that of detections and misses, beside signal strength
+    faint_dbm: float = -66.0  # all weaker signals count alike
+
+
 @dataclass(frozen=True, eq=False)
 class ReaderModel:
     """Tables of shape (pattern, layer, row, column), centred on the antenna.
@@ -44,26 +55,39 @@ class ReaderModel:
     spread_db: Table  # its standard deviation; inf where signal strength says nothing
     method: str = "generic"
     inquiry_s: float = INQUIRY_S
-    tempering: float = 0.1  # scales the log-likelihood, since reads are not independent
-    # What a tag's orientation adds to the signal, in even steps of cos(angle between its face and the antenna).
-    facing_db: Table = field(default_factory=lambda: np.zeros(1, np.float32))
+    trust: Trust = field(default_factory=Trust)
+    port_loss: Mapping[int, float] = field(default_factory=dict)  # a loss puts a tag exp(loss) times as far away
+    facing_loss: tuple[float, float] = (0.0, 0.0)  # times cos a and cos 2a, for a tag seen a radians off its face
     time_offset_s: float = 0.0  # add it to a read's time
     mounts: tuple[tuple[Antenna, Antenna], ...] = ()  # each as the robot file stated it, and as it was found to be
+    site: SiteTags | None = None
 
     @classmethod
     def generic(cls, antennas: Sequence[Antenna]) -> Self:
         """For antennas that nobody has calibrated."""
         beams = beams_of(antennas)
         points = table_points()
-        ranges = np.log([_range_on_axis(points, beam) for beam in beams])
-        figures = _CHANCE, _RSSI_DBM, _SPREAD_DB
-        chance, rssi, spread = (np.interp(ranges, np.log(_RANGE_M), each).astype(np.float32) for each in figures)
+        chance, rssi, spread = np.stack([rules_of_thumb(points, beam) for beam in beams], axis=1, dtype=np.float32)
         return cls(beams, chance, rssi, spread)
+
+    @classmethod
+    def flat(cls, chance: Floats, method: str) -> Self:
+        """The paper's kind: one (row, column) table of q(x, y) for all antennas, untempered."""
+        table, whole = np.asarray(chance, np.float32)[None, None], Trust(tempering=1, detection=1)
+        return cls(beams_of(()), table, np.zeros_like(table), np.full_like(table, np.inf), method, trust=whole)
 
     @property
     def reach_m(self) -> float:
         """No tag is read from further away."""
         return self.chance.shape[-1] // 2 * CELL_M
+
+    @property
+    def plain(self) -> bool:
+        """Whether it is one of the paper's, which take every detection and miss as independent and exact."""
+        return self.method in ("grid", "knn", "fixed")
+
+    def loss_of(self, antenna: Antenna) -> float:
+        return self.port_loss.get(antenna.port, 0.0)
 
     def pattern_of(self, antenna: Antenna) -> int:
         return int(np.argmin(np.abs(np.array(self.beams_deg) - antenna.beam_deg)))
@@ -76,7 +100,8 @@ class ReaderModel:
     def look_up(self, table: Table, antenna: Antenna, points: Floats) -> Table:
         """One of the tables at (..., 3) points: ahead of the antenna, to its left and above it."""
         sizes = np.array(table.shape[:0:-1])
-        cells = np.clip(np.rint(points / [CELL_M, CELL_M, LAYER_M]) + sizes // 2, 0, sizes - 1).astype(np.intp)
+        per_metre = np.exp(self.loss_of(antenna)) / np.array([CELL_M, CELL_M, LAYER_M])
+        cells = np.clip(np.rint(points * per_metre) + sizes // 2, 0, sizes - 1).astype(np.intp)
         return table[self.pattern_of(antenna), cells[..., 2], cells[..., 1], cells[..., 0]]
 
     def chance_at(self, antenna: Antenna, points: Floats) -> Table:
@@ -95,9 +120,15 @@ class ReaderModel:
         chance = np.clip(self.chance, CHANCE_MIN, CHANCE_MAX)
         chance[..., [0, -1], :] = chance[..., [0, -1]] = CHANCE_MIN  # the rim stands for all that lies beyond it
         miss = np.log1p(-chance) - np.log1p(np.float32(-CHANCE_MIN))
-        log_spread = np.log(self.spread_db, where=np.isfinite(self.spread_db), out=np.zeros_like(chance))
-        channels = np.log(chance), miss, self.rssi_dbm, 1 / self.spread_db, log_spread
-        return np.stack(channels, axis=-1, dtype=np.float32)
+        # The mean of max(RSSI, faint): for a Gaussian, softplus is within 0.02 of the spread.
+        scale = 0.6 * np.minimum(self.spread_db, 10)
+        loudness = self.trust.faint_dbm + scale * np.logaddexp(0, (self.rssi_dbm - self.trust.faint_dbm) / scale)
+        return np.stack([np.log(chance), miss, self.rssi_dbm, loudness], axis=-1, dtype=np.float32)
+
+    @cached_property
+    def loud_spread_db(self) -> float:
+        """One spread for all places: a spread that varied would reward poses for expecting faint signals."""
+        return float(np.median(self.spread_db[self.rssi_dbm >= min(self.trust.faint_dbm + 3, self.rssi_dbm.max())]))
 
 
 def beams_of(antennas: Sequence[Antenna]) -> tuple[float, ...]:
@@ -112,9 +143,10 @@ def table_points(reach_m: float = REACH_M, layers: int = LAYERS) -> Table:
     return np.stack([ahead, left, up], axis=-1, dtype=np.float32)
 
 
-def _range_on_axis(points: Floats, beam_deg: float) -> Floats:
-    """How far straight ahead of a 70° antenna a tag would be read as well as it is at each point."""
+def rules_of_thumb(points: Floats, beam_deg: float) -> Floats:
+    """The generic chance, RSSI and spread at (..., 3) points, stacked in a first axis."""
     distance = np.maximum(np.linalg.norm(points, axis=-1), CELL_M)
     off_axis = np.degrees(np.arccos(np.clip(points[..., 0] / distance, -1, 1))) / (beam_deg / 2)
     share = np.interp(off_axis * (beam_deg < 360), _OFF_AXIS, _RANGE_SHARE)
-    return distance / (share * np.interp(beam_deg, (30, 70, 360), (1.3, 1.0, 0.6)))
+    on_axis = np.log(distance / (share * np.interp(beam_deg, (30, 70, 360), (1.3, 1.0, 0.6))))
+    return np.array([np.interp(on_axis, np.log(_RANGE_M), each) for each in (_CHANCE, _RSSI_DBM, _SPREAD_DB)])

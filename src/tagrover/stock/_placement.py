@@ -5,33 +5,25 @@ from numpy.typing import NDArray
 
 from tagrover.geometry import Ints
 from tagrover.jit import kernel
-from tagrover.sensors._reader import (
-    CELLS_PER_M,
-    LAYERS_PER_M,
-    LOG_CHANCE,
-    LOG_MISS,
-    LOG_SPREAD,
-    PER_SPREAD,
-    RSSI,
-    nearest_cell,
-)
+from tagrover.sensors._reader import CELLS_PER_M, LAYERS_PER_M, LOG_CHANCE, LOG_MISS, RSSI, nearest_cell
 
 Singles = NDArray[np.float32]
-# The sums kept for each candidate. A residual is the RSSI less the model's, weighed by its precision.
-DETECTED, MISSED, PRECISION, RESIDUAL, SQUARED_RESIDUAL = range(5)
+# The sums kept for each candidate. A residual is the RSSI less the model's.
+DETECTED, MISSED, MEASURED, RESIDUAL, SQUARED_RESIDUAL = range(5)
 
 
 @kernel
 def _find_cells(view: Singles, candidates: Singles, shape: tuple[int, ...], cells: NDArray[np.uint32]) -> None:
-    """`view` is x, y, z, cos, sin and pattern; `candidates` is (3, k)."""
+    """`view` is x, y, z, cos, sin, pattern and the factor on distances; `candidates` is (3, k)."""
     x, y, z, cos, sin = view[0], view[1], view[2], view[3], view[4]
     layers, side = np.int32(shape[1]), np.int32(shape[2])
     first_layer = np.int32(view[5]) * layers
+    cells_per_m, layers_per_m = CELLS_PER_M * view[6], LAYERS_PER_M * view[6]
     for k in range(len(cells)):
         dx, dy = candidates[0, k] - x, candidates[1, k] - y
-        column = nearest_cell(cos * dx + sin * dy, CELLS_PER_M, side)
-        row = nearest_cell(cos * dy - sin * dx, CELLS_PER_M, side)
-        layer = nearest_cell(candidates[2, k] - z, LAYERS_PER_M, layers)
+        column = nearest_cell(cos * dx + sin * dy, cells_per_m, side)
+        row = nearest_cell(cos * dy - sin * dx, cells_per_m, side)
+        layer = nearest_cell(candidates[2, k] - z, layers_per_m, layers)
         cells[k] = ((first_layer + layer) * side + row) * side + column
 
 
@@ -54,7 +46,7 @@ def sum_evidence(
     """
     tags, _, size = candidates.shape
     sums = np.zeros((tags, 5, size), np.float32)
-    table, cells = packed.reshape(-1, 5), np.empty(size, np.uint32)
+    table, cells = packed.reshape(-1, 4), np.empty(size, np.uint32)
     last_hit_by = np.full(len(views), -1, np.int32)
     for tag in range(tags):
         out, first, end = sums[tag], hit_spans[tag, 0], hit_spans[tag, 1]
@@ -69,12 +61,12 @@ def sum_evidence(
             rssi, weight = (hit_rssi[hit], read) if np.isfinite(hit_rssi[hit]) else (np.float32(0), np.float32(0))
             for k in range(size):
                 cell = cells[k]
-                precision, residual = weight * table[cell, PER_SPREAD] ** 2, rssi - table[cell, RSSI]
-                out[DETECTED, k] += read * table[cell, LOG_CHANCE] - weight * table[cell, LOG_SPREAD]
+                residual = rssi - table[cell, RSSI]
+                out[DETECTED, k] += read * table[cell, LOG_CHANCE]
                 out[MISSED, k] += unread * table[cell, LOG_MISS]
-                out[PRECISION, k] += precision
-                out[RESIDUAL, k] += precision * residual
-                out[SQUARED_RESIDUAL, k] += precision * residual * residual
+                out[MEASURED, k] += weight
+                out[RESIDUAL, k] += weight * residual
+                out[SQUARED_RESIDUAL, k] += weight * residual * residual
 
         near = 0
         for span in near_spans[tag]:

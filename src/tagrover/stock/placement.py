@@ -12,6 +12,7 @@ import numpy as np
 from tagrover.geometry import Floats, Ints
 from tagrover.progress import Progress, silent
 from tagrover.sensors.reader import ReaderModel
+from tagrover.sensors.tags_strips import Strips
 from tagrover.stock._placement import sum_evidence
 from tagrover.stock.ledger import Journal
 from tagrover.stock.sightings import Sightings
@@ -20,13 +21,14 @@ from tagrover.world import Robot
 _ROUNDS = 5
 _BATCH = 512
 _LOOK_UPS = 2e9  # a round's work for all tags together; a large shop gets fewer candidates and views for each tag
-_NEAR_M, _STRIP_M = 4.0, 1.0  # misses count within this distance of a tag, and are found in strips this wide
+_NEAR_M = 5.0  # misses count within this distance of a tag
 _HEIGHT_SIGMA_M = 0.7
 _SENSITIVITY_DB = 3.0  # how tags differ
 _LEVEL_DB = 15.0  # how readers differ, by power, cables and make
 _ANSWERS_ASSUMED = 1.0  # the prior's weight, in hits, that a tag answers as often as the model says
 _TEMPERING, _INDEPENDENT_HITS = 0.5, 20.0  # reflections bias all views of a tag alike, so evidence levels off
 _SIGMA_FLOOR_M = 0.1
+_DW = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,7 @@ class Placement:
 def place_tags(
     drives: Sequence[tuple[Journal, Robot]], model: ReaderModel, tags: int, progress: Progress = silent
 ) -> Placement:
-    """Place tags 0 to `tags` − 1 from drives that share an EPC index. The model's mounts and time offset are applied."""
+    """Place tags 0 to `tags` − 1 from drives that share an EPC index. Applies the model's mounts and clock."""
     parts = [Sightings.of(each, model.refine(robot), model.inquiry_s, model.time_offset_s) for each, robot in drives]
     return place_sighted(Sightings.join(parts), model, tags, progress)
 
@@ -56,11 +58,10 @@ def place_sighted(sightings: Sightings, model: ReaderModel, tags: int, progress:
         return placement
     sampler = _Sampler(sightings, model, tags)
     seen = sampler.seen
-    _, _, offsets = sampler.run(seen[:: len(seen) // 64 + 1], 0.0, _LEVEL_DB)
-    level = float(np.median(offsets))
+    sampler.fit_level(seen[:: len(seen) // 64 + 1])
     for first in range(0, len(seen), _BATCH):
         batch = seen[first : first + _BATCH]
-        placement.position[batch], placement.covariance[batch], _ = sampler.run(batch, level, _SENSITIVITY_DB)
+        placement.position[batch], placement.covariance[batch], _ = sampler.run(batch)
         progress("Placing tags", (first + len(batch)) / len(seen))
     return placement
 
@@ -71,17 +72,17 @@ class _Sampler:
         # Map coordinates may be large, and kernels work in single precision.
         self._origin = np.append(views.map_from_antenna[:, :2].min(axis=0), 0)
         x, y, yaw = (views.map_from_antenna - self._origin).T
-        z, pattern = np.array([(each.z, model.pattern_of(each)) for each in sightings.antennas])[views.antenna].T
-        self._strip_length = y.max() + 2 * _NEAR_M + 1
-        keys = x // _STRIP_M * self._strip_length + y
-        order = np.argsort(keys)
-        self._keys = keys[order]
-        self._views = np.stack([x, y, z, np.cos(yaw), np.sin(yaw), pattern], axis=1, dtype=np.float32)[order]
-        self._hit_view = np.argsort(order)[views.view]
+        antennas = [(each.z, model.pattern_of(each), np.exp(model.loss_of(each))) for each in sightings.antennas]
+        z, pattern, stretch = np.array(antennas)[views.antenna].T
+        self._strips = Strips(np.column_stack([x, y]))
+        columns = x, y, z, np.cos(yaw), np.sin(yaw), pattern, stretch
+        self._views = np.stack(columns, axis=1, dtype=np.float32)[self._strips.order]
+        self._hit_view = np.argsort(self._strips.order)[views.view]
         self._share, self._rssi = views.share.astype(np.float32), views.rssi_dbm.astype(np.float32)
         self._first_hit = np.searchsorted(views.tag, np.arange(tags + 1))
         self._hits = np.bincount(views.tag, views.share, tags)
-        self._packed, self._height = model.packed, z.mean()
+        self._model, self._height = model, z.mean()
+        self._offset_sigma_db = _LEVEL_DB
         self.seen = np.flatnonzero(self._hits)
         self._guess = self._first_guess(views.tag, tags)
         self._budget = int(np.clip(np.sqrt(_LOOK_UPS / 4 / len(self.seen)), 48, 400))
@@ -97,14 +98,21 @@ class _Sampler:
         total = np.maximum(np.bincount(hit_tag, weight, tags), 1e-300)
         return np.column_stack([sums[0] / total, sums[1] / total, np.full(tags, self._height)])
 
-    def run(self, tags: Ints, level_db: float, offset_sigma_db: float) -> tuple[Floats, Floats, Floats]:
+    def fit_level(self, tags: Ints) -> None:
+        """Take this reader's signal level from a few tags."""
+        _, _, offsets = self.run(tags)
+        self._rssi -= np.median(offsets)
+        self._offset_sigma_db = _SENSITIVITY_DB
+
+    def run(self, tags: Ints) -> tuple[Floats, Floats, Floats]:
         """Each tag's mean, covariance, and signal strength above the model's."""
         mean = self._guess[tags]
         covariance = np.tile(np.diag([1.5, 1.5, 0.5]) ** 2, (len(tags), 1, 1))
         for draws in self._draws:
             steps = (1.3 * np.linalg.cholesky(covariance)).astype(np.float32) @ draws
             candidates = steps + mean[:, :, None].astype(np.float32)
-            log_weight, offset = self._log_posterior(tags, candidates, self._near(mean), level_db, offset_sigma_db)
+            near = self._strips.spans(mean, _NEAR_M)
+            log_weight, offset = self._log_posterior(tags, candidates, near)
             weight = _softened(log_weight + 0.5 * (draws**2).sum(axis=0))
             shift = steps @ weight[:, :, None]
             steps -= shift
@@ -113,29 +121,21 @@ class _Sampler:
         mean[:, 2] = np.maximum(mean[:, 2], 0)
         return mean + self._origin, covariance + np.eye(3) * _SIGMA_FLOOR_M**2 / 2, (weight * offset).sum(axis=1)
 
-    def _near(self, points: Floats) -> Ints:
-        """For each point, spans of the views around it."""
-        strips = points[:, :1] // _STRIP_M + np.arange(-_NEAR_M // _STRIP_M, _NEAR_M // _STRIP_M + 1)
-        along = np.clip(points[:, 1, None, None] + [-_NEAR_M, _NEAR_M], -0.5, self._strip_length - 0.5)
-        return np.searchsorted(self._keys, strips[:, :, None] * self._strip_length + along)
-
-    def _log_posterior(
-        self, tags: Ints, candidates: Floats, near: Ints, level_db: float, offset_sigma_db: float
-    ) -> tuple[Floats, Floats]:
+    def _log_posterior(self, tags: Ints, candidates: Floats, near: Ints) -> tuple[Floats, Floats]:
         spans = np.column_stack([self._first_hit[tags], self._first_hit[tags + 1]])
         hits = spans, self._hit_view, self._share, self._rssi
-        sums = sum_evidence(candidates, self._packed, self._views, *hits, near, self._budget)
-        detected, missed, precision, residual, squared = sums.transpose(1, 0, 2)
+        sums = sum_evidence(candidates, self._model.packed, self._views, *hits, near, self._budget)
+        detected, missed, measured, residual, squared = sums.transpose(1, 0, 2)
         count = self._hits[tags, None].astype(np.float32)
         tempering = _TEMPERING / (1 + count * (_TEMPERING / _INDEPENDENT_HITS))
 
         # A weak tag, or one in a crowd, answers only a share of the inquiries that the model gives it.
         answers = count + _ANSWERS_ASSUMED
         share = answers / np.maximum(-missed, answers)
-        prior = 1 / (tempering * offset_sigma_db**2)
-        offset = (residual + prior * level_db) / (precision + prior)
-        strength = -0.5 * (squared - offset**2 * (precision + prior))
-        likelihood = detected + answers * np.log(share) + share * missed + strength
+        detection = detected + answers * np.log(share) + share * missed
+        variance = self._model.loud_spread_db**2
+        offset = residual / (measured + variance / (tempering * self._offset_sigma_db**2))
+        likelihood = _DW * detection - 0.5 * (squared - offset * residual) / variance
 
         z = candidates[:, 2]
         height = -0.5 * ((z - np.float32(self._height)) / _HEIGHT_SIGMA_M) ** 2 + 30 * np.minimum(z, 0)

@@ -1,0 +1,80 @@
+"""The reader model on disk: `model.json` for its figures, `model.npz` for its tables and tags. Nothing is pickled."""
+
+import json
+import zipfile
+import zlib
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from tagrover.errors import InputError
+from tagrover.sensors.reader import ReaderModel, Trust
+from tagrover.sensors.tags_site import SiteTags
+from tagrover.settings import Settings
+from tagrover.world import Antenna, EpcIndex, TagMap
+
+FORMAT_VERSION = 1
+FIGURES, ARRAYS = "model.json", "model.npz"
+_TABLES = "chance", "rssi_dbm", "spread_db"
+_BYTES_MAX = 1 << 28
+
+
+class _Figures(Settings):
+    method: str
+    beams_deg: tuple[float, ...] = Field(min_length=1)
+    inquiry_s: float = Field(ge=0.05, le=10)
+    trust: Trust
+    port_loss: dict[int, float]
+    facing_loss: tuple[float, float]
+    time_offset_s: float
+    mounts: tuple[tuple[Antenna, Antenna], ...]
+
+
+def write_model(folder: Path, model: ReaderModel) -> None:
+    figures = _Figures(**{name: getattr(model, name) for name in _Figures.model_fields}).model_dump()
+    (folder / FIGURES).write_text(json.dumps({"format_version": FORMAT_VERSION} | figures, indent=2) + "\n")
+    arrays: dict = {name: getattr(model, name).astype(np.float16) for name in _TABLES}
+    if site := model.site:
+        tags = np.column_stack([site.tags.position, site.tags.sigma_m, site.tags.yaw, site.stated, site.loss])
+        arrays |= {"epcs": np.array(site.tags.epcs.names, str), "tags": tags}
+    np.savez_compressed(folder / ARRAYS, **arrays)
+
+
+def read_model(folder: str | PathLike[str]) -> ReaderModel:
+    figures, path = _read_figures(Path(folder)), Path(folder) / ARRAYS
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > _BYTES_MAX:
+                raise ValueError("larger than any model")
+        with np.load(path, allow_pickle=False) as arrays:
+            chance, rssi, spread = (arrays[name].astype(np.float32) for name in _TABLES)
+            site = _site(arrays["epcs"], arrays["tags"].astype(float)) if "epcs" in arrays else None
+        patterns, layers, rows, columns = chance.shape
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"the model's tables cannot be read: {error}", path) from None
+    shaped = chance.shape == rssi.shape == spread.shape and patterns == len(figures.beams_deg) and rows == columns
+    sane = np.all((chance >= 0) & (chance <= 1)) and np.isfinite(rssi).all() and np.all(spread > 0)
+    if not (shaped and layers % 2 and rows % 2 and sane):
+        raise InputError("the model's tables are damaged", path)
+    return ReaderModel(chance=chance, rssi_dbm=rssi, spread_db=spread, site=site, **dict(figures))
+
+
+def _read_figures(folder: Path) -> _Figures:
+    path = folder / FIGURES
+    try:
+        figures = json.loads(path.read_bytes())
+        newer = (version := figures.pop("format_version")) > FORMAT_VERSION
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"not a reader model: it has no readable {FIGURES} from `calibrate`", folder) from None
+    if newer:
+        raise InputError(f"format version {version} needs a newer tagrover", path)
+    return _Figures.parse(figures, path)
+
+
+def _site(epcs: np.ndarray, tags: np.ndarray) -> SiteTags:
+    index = EpcIndex(map(str, epcs))
+    if tags.shape != (len(index), 12) or not np.isfinite(tags[:, 7:]).all():
+        raise ValueError("its tags are damaged")
+    return SiteTags(TagMap(index, tags[:, :3], tags[:, 3], tags[:, 4]), tags[:, 5:7], tags[:, 7:])
