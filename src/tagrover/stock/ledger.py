@@ -1,7 +1,7 @@
 """The record that a count is made from: every read, and where and when the robot listened."""
 
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -76,8 +76,11 @@ class Ledger:
         self._time = frame.time
         return self._watch_reader(frame)
 
-    def journal(self) -> Journal:
+    def journal(self, time_offset_s: float = 0.0) -> Journal:
+        """`time_offset_s` is added to the reads' times."""
         self._chunks, self._recent = [reads := Reads.join(self._chunks + self._recent)], []
+        if time_offset_s:
+            reads = replace(reads, time=reads.time + time_offset_s)
         path = np.array(self._path).reshape(-1, 8)
         time, tracking = path[:, 0], path[:, 7] > 0
         trusted = tracking & np.roll(tracking, 1) & (np.diff(time, prepend=-np.inf) <= self.settings.pose_gap_s)

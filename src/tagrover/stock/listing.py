@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagrover.geometry import Floats, Ints, Mask
+from tagrover.stock.epc import decode_sgtin
 from tagrover.world import EpcIndex, TagMap
 
 Texts = NDArray[np.object_]  # of `str`; an unknown value is empty
@@ -42,9 +43,11 @@ class StockList:
     reason: Texts  # for an unchecked item, a value of Reason; otherwise a short phrase or nothing
     position: Floats  # (n, 3) in the map frame, where this count placed the item
     sigma_m: Floats  # the root-mean-square horizontal error to expect
-    method: Texts  # how it was placed: "phase" or "rssi"
+    method: Texts  # how it was placed: "phase", "rssi" or "survey"
     previous: Floats  # (n, 3), where it was last known to be
     previous_sigma_m: Floats
+    seen_from: Floats  # (n, 2), where the antenna read it best, in this count or else the last that read it
+    views: Ints  # from how many places that count read it
     zone: Texts  # the shelf or other zone that holds `place`
     department: Texts
     outside: Mask  # it lies outside the mapped shop
@@ -62,11 +65,26 @@ class StockList:
             epc=np.array(epcs, object),
             position=np.full((rows, 3), np.nan),
             previous=np.full((rows, 3), np.nan),
+            seen_from=np.full((rows, 2), np.nan),
+            views=np.zeros(rows, np.int64),
             outside=np.zeros(rows, bool),
             reads=np.zeros(rows, np.int64),
             **{name: np.full(rows, "", object) for name in texts},  # type: ignore[arg-type]
             **{name: np.full(rows, np.nan) for name in ("sigma_m", "previous_sigma_m", "rssi_dbm", "last_seen")},  # type: ignore[arg-type]
         )
+
+    @classmethod
+    def of_epcs(cls, epcs: list[str]) -> Self:
+        """Blank rows, with the GTIN and serial of each EPC that is an SGTIN-96."""
+        stock = cls.blank(epcs)
+        for row, sgtin in enumerate(map(decode_sgtin, epcs)):
+            if sgtin:
+                stock.gtin[row], stock.serial[row] = sgtin.gtin, str(sgtin.serial)
+        return stock
+
+    @classmethod
+    def join(cls, *parts: Self) -> Self:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def __len__(self) -> int:
         return len(self.epc)
