@@ -4,6 +4,9 @@ import sys
 
 import typer
 
+from tagrover.cli.build_map import build_map
+from tagrover.cli.inspect import inspect
+from tagrover.cli.localize import localize
 from tagrover.errors import InputError
 
 app = typer.Typer(
@@ -14,8 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for verb in ():
-    app.command()(verb)
+for verb in (inspect, build_map, localize):
+    app.command("map" if verb is build_map else None)(verb)
 
 
 @app.callback()

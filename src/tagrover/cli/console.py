@@ -4,11 +4,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from typer import echo
 
 from tagrover.progress import Progress
 
+if TYPE_CHECKING:
+    from tagrover.formats.run import Run
+
 _LOG_EVERY_S = 15
+
+
+def conclude(run: "Run") -> None:
+    """Say what was wrong with the input, and name the report."""
+    for problem in run.summary.get("problems", ()):
+        echo(f"Note: {problem}", err=True)
+    echo(f"Report: {run.report}")
 
 
 @contextmanager

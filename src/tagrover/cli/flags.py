@@ -14,6 +14,7 @@ Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML settings fil
 Robot = Annotated[Path | None, Option(metavar="FILE", help="The robot file: footprint, limits, lidars and antennas.")]
 Map = Annotated[Path | None, Option(metavar="FILE", help="A map_server YAML file.")]
 Reads = Annotated[Path | None, Option(metavar="FILE", help="A reader's export.")]
+ClockOffset = Annotated[float | None, Option(metavar="SECONDS", help="Seconds to add to the times in the reads file.")]
 Tags = Annotated[Path | None, Option(metavar="FILE", help="Surveyed tags: epc,x,y,z.")]
 Model = Annotated[Path | None, Option(metavar="DIR", help="A reader model: the run folder of `calibrate`.")]
 Previous = Annotated[Path | None, Option(metavar="RUN", help="The run folder of an earlier count.")]

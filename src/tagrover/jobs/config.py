@@ -3,18 +3,19 @@
 from os import PathLike
 from pathlib import Path
 
+from tagrover.formats.toml import read_toml
+from tagrover.localization.settings import LocalizationSettings, MappingSettings
 from tagrover.settings import Settings
 
 AnyPath = str | PathLike[str]
 
 
 class Config(Settings):
-    pass
+    localization: LocalizationSettings = LocalizationSettings()
+    mapping: MappingSettings = MappingSettings()
 
 
 def load_config(config: AnyPath | Config | None) -> Config:
-    from tagrover.formats.toml import read_toml
-
     if config is None or isinstance(config, Config):
         return config or Config()
     return Config.parse(read_toml(Path(config)), config)

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tagrover.geometry import Pose
+from tagrover.geometry import Pose, between
 from tagrover.localization import _mapping
 from tagrover.localization.canvas import Canvas
+from tagrover.localization.localizer import TrustedPoses
 from tagrover.sensors.beams import Beams
-from tagrover.world import FREE, OCCUPIED, UNKNOWN, OccupancyGrid, Scan
+from tagrover.sensors.motion import travel
+from tagrover.world import FREE, OCCUPIED, UNKNOWN, Estimate, Frame, OccupancyGrid, Scan
 
 _HIT_RANGE_MAX = 40.0
 _MISS_RANGE_MAX = 10.0  # a beam with no return is weak evidence, and some lidars claim 80 m
@@ -56,3 +58,23 @@ class GridBuilder:
         margin = round(margin_m / resolution)
         map_from_grid = self.map_from_grid + resolution * np.array([columns[0] - margin, rows[0] - margin, 0])
         return OccupancyGrid(np.pad(cells, margin, constant_values=UNKNOWN), resolution, map_from_grid)
+
+
+class MappingAtPoses(TrustedPoses):
+    """Passes on the poses that came with the drive, and maps the scans at them."""
+
+    _KEY_TRAVEL = 0.05  # a robot that stands still adds nothing
+
+    def __init__(self, resolution: float = 0.05) -> None:
+        self._builder = GridBuilder(resolution)
+        self._mapped_at: Pose | None = None
+
+    def grid(self) -> OccupancyGrid:
+        return self._builder.grid()
+
+    def update(self, frame: Frame) -> Estimate | None:
+        pose, last = frame.map_from_base, self._mapped_at
+        if pose is not None and frame.scans and (last is None or travel(between(last, pose)) > self._KEY_TRAVEL):
+            self._builder.add(pose, frame.scans)
+            self._mapped_at = pose
+        return super().update(frame)

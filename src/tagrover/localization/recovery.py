@@ -92,7 +92,7 @@ class Recovery:
     def _tag_doubt(self, poses: Pose) -> Floats:
         if self._tags is None or not self._tags.detections or not len(poses):
             return np.zeros(len(poses))
-        evidence = self._tags.model.tempering * self._tags.evidence(poses)
+        evidence = self._tags.model.trust.tempering * self._tags.evidence(poses)
         return np.minimum((evidence.max() - evidence) / _TAG_NATS, 1.0)
 
     def _tag_guesses(self) -> Pose:

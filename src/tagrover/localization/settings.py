@@ -13,3 +13,8 @@ class LocalizationSettings(Settings):
     lidar_model: Literal["field", "beam"] = "field"
     detector: str = "default"
     threshold: float | None = None  # the detector's
+
+
+class MappingSettings(Settings):
+    resolution: float = Field(0.05, ge=0.01, le=0.5)  # metres a cell
+    ignore_poses: bool = False  # match scans even where the drive has poses

@@ -1,9 +1,10 @@
 """What the robot believes about itself."""
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,16 +49,12 @@ class Track:
     reason: NDArray[np.object_]
     fit: Floats
 
-    @classmethod
-    def of(cls, estimates: Sequence[Estimate]) -> Self:
-        return cls(
-            np.array([each.time for each in estimates]),
-            np.array([each.map_from_base for each in estimates]).reshape(-1, 3),
-            np.array([each.covariance for each in estimates]).reshape(-1, 3, 3),
-            np.array([each.state for each in estimates], object),
-            np.array([each.reason for each in estimates], object),
-            np.array([each.fit for each in estimates]),
-        )
+    @staticmethod
+    def of(estimates: Iterable[Estimate]) -> "Track":
+        log = TrackLog()
+        for estimate in estimates:
+            log.add(estimate)
+        return log.track()
 
     def __len__(self) -> int:
         return len(self.time)
@@ -65,3 +62,22 @@ class Track:
     @property
     def tracking(self) -> Mask:
         return self.state == State.TRACKING.value
+
+
+class TrackLog:
+    """Gathers estimates at 128 bytes each."""
+
+    def __init__(self) -> None:
+        self._numbers = array("d")
+        self._states: list[State] = []
+        self._reasons: list[str] = []
+
+    def add(self, estimate: Estimate) -> None:
+        self._numbers.extend([estimate.time, estimate.fit, *estimate.map_from_base.tolist(), *estimate.covariance.flat])
+        self._states.append(estimate.state)
+        self._reasons.append(estimate.reason)
+
+    def track(self) -> Track:
+        rows = np.array(self._numbers).reshape(-1, 14)
+        states, reasons = np.array(self._states, object), np.array(self._reasons, object)
+        return Track(rows[:, 0], rows[:, 2:5], rows[:, 5:].reshape(-1, 3, 3), states, reasons, rows[:, 1])

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from tagrover.geometry import Floats
 from tagrover.world.reads import EpcIndex
 
@@ -17,3 +19,10 @@ class TagMap:
 
     def __len__(self) -> int:
         return len(self.position)
+
+    def joined(self, other: "TagMap") -> "TagMap":
+        """These tags, and those of `other` that are not among them."""
+        new = np.flatnonzero(self.epcs.find(other.epcs.names) < 0)
+        pairs = (self.position, other.position), (self.sigma_m, other.sigma_m), (self.yaw, other.yaw)
+        epcs = EpcIndex([*self.epcs.names, *(other.epcs.names[row] for row in new)])
+        return TagMap(epcs, *(np.concatenate([ours, theirs[new]]) for ours, theirs in pairs))
