@@ -68,8 +68,8 @@ def open_bag(
     else:
         topics = _choose_scans(survey, scan_topics, robot, bag)
         odometry = _choose_odometry(survey, odom_topic, topics, bag)
-        for topic in sorted({*topics, *([odometry.source] if odometry else []), "/tf"}):
-            note_skipped(problems, survey.malformed[topic], f"message(s) on {topic}")
+        for topic, count in sorted(survey.malformed.items()):
+            note_skipped(problems, count, f"message(s) on {topic}")
         note_skipped(problems, survey.tf.malformed, "transform(s)")
         timeline = _timeline(bag, survey, topics, odometry, robot, problems)
     problems += [f"{name} is cut off or damaged; what can be read of it is used." for name in sorted(bag.damaged)]
@@ -86,7 +86,7 @@ def _survey(bag: BagFiles, progress: Progress) -> _Survey:
             return _Survey(is_recording=True)
         message = decode(topic, data)
         if message is None or (topic.kind == SCAN and not _is_sound(message, bag)):
-            survey.malformed["/tf" if topic.kind == TF else topic.name] += 1
+            survey.malformed[topic.name] += 1
         elif topic.kind == TF:
             if topic.name.endswith(("/tf", "/tf_static")):
                 survey.tf.add(message, recorded, static=topic.name.endswith("_static"))
@@ -190,7 +190,11 @@ def _timeline(
     if poses is None and on_map:
         poses = trajectory(tf.histories[on_map[0]].rows, on_map[0][1], "tf")
         sources["poses"] = f"tf {' → '.join(on_map[0])}"
+    if poses is None:
+        sources.pop("poses", None)
     if not topics:
+        if path is None and poses is None:
+            raise InputError("has no scans, and every pose in it is malformed", bag.path)
         return Timeline.of_poses(path, poses, sources)
     alone = len(topics) == 1
     mounts = [_mount(survey, topic, base, robot, alone, bool(path or poses), bag, problems) for topic in topics]

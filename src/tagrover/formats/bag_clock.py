@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tagrover.formats.timeline import CLOCK_STEP, overlap, steady_times
+from tagrover.formats.timeline import CLOCK_STEP, are_steady, overlap, steady_times
 from tagrover.geometry import Floats
 
 
@@ -23,8 +23,7 @@ class BagClock:
     def times(self, rows: Floats, source: str) -> Floats:
         """Each message's time on this clock, or NaN for one whose stamp is far from that of the others."""
         recorded, stamps = rows[:, 0], rows[:, 1]
-        steps = np.diff(stamps)
-        if not self._mended.any() and overlap(stamps, self._lead) and ((steps > 0) & (steps < 1e6)).all():
+        if not self._mended.any() and overlap(stamps, self._lead) and are_steady(stamps):
             return stamps
         expected = self._expected(recorded)
         times = np.where(np.interp(recorded, self._recorded, self._mended) > 0, expected, stamps)

@@ -17,10 +17,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NamedTuple
 
-import lz4.frame
+import lz4.frame  # type: ignore[import-untyped]
 
 from tagrover.errors import InputError
-from tagrover.formats.text import FREE_EXPANSION, MAX_EXPANSION
+from tagrover.formats.text import FREE_EXPANSION, check_expansion
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -186,7 +186,11 @@ class BagFiles:
                     "PRAGMA writable_schema = ON"
                 )  # or a file shorter than its header says is refused whole
                 rows = database.execute("SELECT id, name, type, serialization_format FROM topics").fetchall()
-                topics = {key: self._note(*map(str, names), wanted) for key, *names in rows if type(key) is int}  # type: ignore[call-arg,arg-type]
+                topics = {
+                    key: self._note(str(name), str(kind), str(encoding), wanted)
+                    for key, name, kind, encoding in rows
+                    if type(key) is int
+                }
                 keys = ",".join(str(key) for key, topic in topics.items() if topic)
                 query = f"SELECT topic_id, timestamp, data FROM messages WHERE +topic_id IN ({keys}) ORDER BY id"
                 for key, time, data in database.execute(query):
@@ -244,6 +248,5 @@ def _unpack_file(file: Path, target: Path) -> Path:
     ):
         while block := source.read1(1 << 20):
             copy.write(block)
-            if copy.tell() > FREE_EXPANSION + MAX_EXPANSION * raw.tell():
-                raise InputError(f"expands more than the limit of {MAX_EXPANSION} times; unpack it first", file)
+            check_expansion(copy.tell(), raw.tell(), file)
     return target

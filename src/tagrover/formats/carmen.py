@@ -98,7 +98,8 @@ def _survey(path: Path, problems: list[str]) -> tuple[dict[str, _Laser], dict[st
     """The kinds of scan line to use, the numeric PARAMs, and whether a SLAM program wrote the log."""
     lasers: dict[str, _Laser] = {}
     malformed: Counter[str] = Counter()
-    parameters, from_slam = {}, False
+    parameters: dict[str, float] = {}
+    from_slam = False
     for number, line in enumerate(read_lines(path, problems, errors="replace"), 1):
         kind, _, rest = line.strip().partition(" ")
         if kind in _LIDARS:

@@ -12,7 +12,7 @@ from tagrover.errors import InputError
 from tagrover.formats.carmen import open_carmen
 from tagrover.formats.reads import ReadFile
 from tagrover.formats.robot import ROBOT_FILE, read_robot
-from tagrover.formats.timeline import Timeline, overlap
+from tagrover.formats.timeline import MAX_TIME, Timeline, overlap
 from tagrover.formats.tum import read_tum
 from tagrover.progress import Progress, silent
 from tagrover.world import NO_READS, Frame, Reads, Robot
@@ -82,8 +82,10 @@ def open_drive(
     """
     if path is None and reads is None:
         raise InputError("needs a drive, or a reader's export as --reads")
-    if clock_offset is not None and not abs(clock_offset) < 1e11:
+    if clock_offset is not None and not abs(clock_offset) < MAX_TIME:
         raise InputError("needs a number of seconds", place="--clock-offset")
+    if path is not None and reads is None and is_table(Path(path)):
+        path, reads = None, path
     problems: list[str] = []
     timeline = Timeline()
     if path is not None:
@@ -151,6 +153,10 @@ def find_bag(path: Path) -> list[Path]:
     return bags[0] if bags else []
 
 
+def is_table(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".xlsx")) and not path.is_dir()
+
+
 def _is_log(file: Path) -> bool:
     return file.name.lower().removesuffix(".gz").endswith((".clf", "drive.log"))
 
@@ -174,12 +180,13 @@ def _clock_doubt(reads: ReadFile, span: tuple[float, float] | None, offset: floa
         return "their times are whole minutes, as after a spreadsheet has saved them"
     first, last = (time + (offset or 0.0) for time in reads.span)
     late_start, late_end = first - span[0], last - span[1]
+    side = "later" if late_start > 0 else "earlier"
     advice = "give the seconds to add to the reader's clock as --clock-offset"
     if first > span[1] or last < span[0]:
-        return f"they start {abs(late_start):,.0f} s {'after' if late_start > 0 else 'before'} the drive does and share no time with it; {advice}"
+        return f"they start {abs(late_start):,.0f} s {side} than the drive and share no time with it; {advice}"
     if offset is None and (min(late_start, late_end) > _SHIFTED_CLOCK or max(late_start, late_end) < -_SHIFTED_CLOCK):
-        shift = f"they start {abs(late_start):,.0f} s and end {abs(late_end):,.0f} s {'later' if late_start > 0 else 'earlier'}"
-        return f"{shift} than the drive, so the clocks may differ; {advice} (0 if it is right)"
+        shift = f"they start {abs(late_start):,.0f} s and end {abs(late_end):,.0f} s {side} than the drive"
+        return f"{shift}, so the clocks may differ; {advice} (0 if it is right)"
     return None
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from tagrover.errors import InputError
 from tagrover.formats.cells import clean_epc, is_date, parse_date, parse_number
 from tagrover.formats.table import EPC_HEADINGS, Table, read_chunks
+from tagrover.formats.timeline import MAX_TIME
 from tagrover.geometry import Floats
 from tagrover.world import EpcIndex, Reads
 
@@ -40,6 +41,7 @@ _ROW = np.dtype(
     ]
 )
 _TURNS = {"deg": 360, "degree": 360, "degrees": 360, "°": 360, "rad": math.tau, "radian": math.tau, "radians": math.tau}
+_NOT_DIGITS = re.compile(r"^\s*(ant|port)\D*|[.,](?=(?!000)\d{3}\b)|,(?=000\b)", re.IGNORECASE)
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "µs": 1e6, "ns": 1e9}
 
 
@@ -60,12 +62,18 @@ class ReadFile:
         self._spool = TemporaryFile()  # noqa: SIM115
         finalize(self, self._spool.close)
         self._size, self._in_order, self._phases = 0, True, _PhaseRange()
-        unnamed, units = 0, {}
+        unnamed = 0
         for table in read_chunks(path, _COLUMNS, ["epc"], _guess_columns, self.problems):
-            rows, units = self._parse(table), table.units
+            rows = self._parse(table)
             unnamed += len(table) - len(rows)
             self._store(rows)
-        self._turn = self._phases.full_turn(units.get("phase", ""))
+        first, last = self.span or (0, 0)
+        if 36_000 < first <= last < min(first + 2, 60_000) and not table.units.get("time"):
+            cause = f"the time {first:g} may be a spreadsheet's day number; save it as a date, or head it time_s"
+            raise InputError(cause, path)
+        self._turn = self._phases.full_turn(table.units.get("phase", ""))
+        if lacking := [name for name in ("time", "antenna", "rssi") if name not in table]:
+            self.problems.append(f"Found no {' or '.join(lacking)} column in {self.path.name}.")
         if unnamed:
             self.problems.append(f"Skipped {unnamed:,} row(s) of {self.path.name} without an EPC.")
         if self._turn is None:
@@ -144,12 +152,14 @@ class _PhaseRange:
     """Tells the phase's unit from its values, which spread over a turn once the robot or the channel moves."""
 
     def __init__(self) -> None:
-        self.low, self.high, self.whole, self.count = math.inf, -math.inf, True, 0
+        self.low, self.high, self.count = math.inf, -math.inf, 0
+        self.whole = self.fours = True
 
     def add(self, phases: Floats) -> None:
         if len(phases := phases[~np.isnan(phases)]):
             self.low, self.high = min(self.low, float(phases.min())), max(self.high, float(phases.max()))
             self.whole = self.whole and bool(np.isfinite(phases).all() and (phases % 1 == 0).all())
+            self.fours = self.fours and self.whole and bool((phases % 4 == 0).all())
             self.count += len(phases)
 
     def full_turn(self, unit: str) -> float | None:
@@ -162,7 +172,7 @@ class _PhaseRange:
         if size <= 6.3:
             return None if self.whole else math.tau
         if size <= 360:
-            return 360
+            return None if self.fours else 360  # Impinj's steps are multiples of four
         if self.whole and self.low >= 0 and size <= 4096:
             return 4096
         return 65536 if self.whole and self.low < 0 and size <= 32768 else None  # Zebra's signed steps
@@ -186,32 +196,29 @@ def _times(table: Table) -> Floats:
         times = times / per_second
     else:  # dates since 1973 fall in separate ranges in s, ms, µs and ns
         times = times / np.select([times > 1e17, times > 1e14, times > 1e11], [1e9, 1e6, 1e3], 1.0)
-    if (np.abs(times) > 1e11).any():
-        raise table.fault((np.abs(times) > 1e11).argmax(), "time: not a time in seconds since 1970")
+    if (np.abs(times) > MAX_TIME).any():
+        raise table.fault((np.abs(times) > MAX_TIME).argmax(), "time: not a time in seconds since 1970")
     return times
 
 
 def _whole(table: Table, name: str, default: int, most: int) -> Floats:
-    """Whole numbers, which may follow a word: `Antenna 2`."""
-    try:
-        values = table.numbers(name)
-    except InputError:
-        values = np.array(table.parsed(name, lambda cell: parse_number(re.sub(r"(?i)^\s*(ant|port)\D*", "", cell))))
+    """Whole numbers, which may follow a word (`Antenna 2`) or have their thousands marked."""
+    if name not in table:
+        return np.full(len(table), float(default))
+    values = np.array(table.parsed(name, lambda cell: parse_number(_NOT_DIGITS.sub("", cell))), float)
     values = np.where(np.isnan(values), default, values)
-    if (wrong := (values % 1 != 0) | (values < 0) | (values > most)).any():
+    if (wrong := (values != np.rint(values)) | (values < 0) | (values > most)).any():
         raise table.fault(wrong.argmax(), f"{name}: {values[wrong][0]:g} is not a whole number from 0 to {most:,}")
     return values
 
 
 def _dbm(table: Table) -> Floats:
-    """No tag answers below −130 dBm or above −1 dBm, so tenths, hundredths and an unsigned byte give themselves away."""
+    """Tags answer between −130 and 0 dBm, so tenths, hundredths and an unsigned byte give themselves away."""
     values = table.numbers("rssi")
-    ranges = [values < -1300, values < -130, values < 0, (values > 128) & (values < 256) & (values % 1 == 0)]
+    ranges = [values < -1300, values < -130, values < 0, (values > 128) & (values < 256) & (values == np.rint(values))]
     dbm = np.select(ranges, [values / 100, values / 10, values, values - 256], np.nan)
     if (wrong := (dbm < -130) | (np.isnan(dbm) & (values > 0))).any():
-        raise table.fault(
-            wrong.argmax(), f"rssi: {values[wrong][0]:g} is not in dBm or hundredths; rename the column to ignore it"
-        )
+        raise table.fault(wrong.argmax(), f"rssi: {values[wrong][0]:g} is not in dBm; rename the column to ignore it")
     return dbm
 
 
@@ -237,7 +244,7 @@ def _guess_columns(columns: list[Sequence[str]], epc: int) -> dict[str, int]:
         "rssi": lambda cell: -130 < number(cell) < -10 or -13000 < number(cell) < -1300,
         "frequency": lambda cell: 840 < number(cell) < 960 or 840e3 < number(cell) < 960e3,
     }
-    places = {}
+    places: dict[str, int] = {}
     for name, test in tests.items():
         fits = [
             at

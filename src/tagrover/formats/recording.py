@@ -15,10 +15,10 @@ from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLi
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
 from tagrover.errors import InputError
-from tagrover.formats.bag_files import BagFiles
+from tagrover.formats.bag_files import BagFiles, Topic
 from tagrover.formats.messages import FRAME, FRAME_VERSION, SCAN, decode, typestore
 from tagrover.formats.robot import ROBOT_FILE, write_robot
-from tagrover.formats.timeline import MAX_BEAMS, MAX_COORDINATE, Timeline, note_skipped
+from tagrover.formats.timeline import MAX_BEAMS, MAX_COORDINATE, MAX_TIME, Timeline, note_skipped
 from tagrover.geometry import Pose, between, compose, invert
 from tagrover.world import NO_READS, Command, EpcIndex, Frame, Reads, Robot, Scan
 
@@ -177,12 +177,11 @@ def open_recording(
 
 
 def _is_sound(message: Any) -> bool:
-    if message is None or not abs(message.time) < 1e11:
+    if message is None or not abs(message.time) < MAX_TIME:
         return False
-    columns = message.read_time, message.port, message.rssi_dbm, message.phase, message.frequency_mhz, message.count
     poses = message.odom_from_base, message.map_from_base
     return (
-        all(len(column) == len(message.epc) for column in columns)
+        all(len(column) == len(message.epc) for column in _read_columns(message))
         and all(len(pose) in (0, 3) for pose in poses)
         and len(message.scan_geometry) == 6 * len(message.scan_topic) == 6 * len(message.scan_lidar)
         and all(abs(value) < MAX_COORDINATE for values in (*poses, message.scan_geometry) for value in values.tolist())
@@ -190,34 +189,31 @@ def _is_sound(message: Any) -> bool:
 
 
 def _frames(bag: BagFiles, scan_topics: set[str]) -> Iterator[Frame]:
-    epcs, latest = EpcIndex(), {}
-    for topic, _, data in bag.messages(
-        lambda topic: topic.kind == FRAME or (topic.kind == SCAN and topic.name in scan_topics)
-    ):
+    def wanted(topic: Topic) -> bool:
+        return topic.kind == FRAME or (topic.kind == SCAN and topic.name in scan_topics)
+
+    epcs, sweeps = EpcIndex(), {}
+    for topic, _, data in bag.messages(wanted):
         message = decode(topic, data)
         if topic.kind == SCAN:
-            latest[topic.name] = message
+            sweeps[topic.name] = message
         elif _is_sound(message):
-            scans = tuple(
-                Scan(scan.ranges.copy(), *geometry[:3].tolist(), geometry[3:].copy(), lidar)
-                for name, lidar, geometry in zip(
-                    message.scan_topic, message.scan_lidar, message.scan_geometry.reshape(-1, 6), strict=True
-                )
-                if (scan := latest.pop(name, None))
-                and scan.header.stamp == message.header.stamp
-                and len(scan.ranges) <= MAX_BEAMS
-            )
-            columns = (
-                message.read_time,
-                message.port,
-                message.rssi_dbm,
-                message.phase,
-                message.frequency_mhz,
-                message.count,
-            )
-            odometry, pose = (
-                pose.copy() if len(pose) else None for pose in (message.odom_from_base, message.map_from_base)
-            )
-            reads = Reads.of(epcs, epcs.add(message.epc), *columns) if message.epc else NO_READS
+            poses = message.odom_from_base, message.map_from_base
+            odom_from_base, map_from_base = (pose.copy() if len(pose) else None for pose in poses)
+            reads = Reads.of(epcs, epcs.add(message.epc), *_read_columns(message)) if message.epc else NO_READS
             polled = tuple(message.polled.tolist()) if message.polled_known else None
-            yield Frame(message.time, odometry, pose, scans, reads, polled, message.bumped)
+            scans = tuple(_scans(message, sweeps))
+            yield Frame(message.time, odom_from_base, map_from_base, scans, reads, polled, message.bumped)
+
+
+def _scans(message: Any, sweeps: dict[str, Any]) -> Iterator[Scan]:
+    geometries = message.scan_geometry.reshape(-1, 6).tolist()
+    for topic, lidar, geometry in zip(message.scan_topic, message.scan_lidar, geometries, strict=True):
+        sweep = sweeps.pop(topic, None)
+        if sweep and sweep.header.stamp == message.header.stamp and len(sweep.ranges) <= MAX_BEAMS:
+            angle_min, angle_step, range_max, *base_from_lidar = geometry
+            yield Scan(sweep.ranges.copy(), angle_min, angle_step, range_max, np.array(base_from_lidar), lidar)
+
+
+def _read_columns(message: Any) -> tuple[np.ndarray, ...]:
+    return message.read_time, message.port, message.rssi_dbm, message.phase, message.frequency_mhz, message.count

@@ -21,6 +21,7 @@ _SEPARATORS = ",;\t| "
 _COMMENTS = ("//", "# ")
 _HEAD = 200  # the lines in which the header is looked for
 _UNIT = re.compile(r"(.+?)(?:\s*[(\[](.*)[)\]]|[\s_/-]+(m|cm|mm|ft|in|s|ms|us|ns|deg|rad|dbm|hz|khz|mhz|utc))")
+_NUMERIC = re.compile(r"[-+.,:/ T]*\d[-+.,:/ TZ\d]*")
 _TOTAL = re.compile(r"\W*(grand )?(total|sum)s?\W*(\d+( \w+)?)?", re.IGNORECASE)
 
 Value = TypeVar("Value")
@@ -119,6 +120,8 @@ def read_chunks(
         rows = list(islice(reader, size))
         while True:
             following = list(islice(reader, size))
+            if len(following) < size:
+                rows, following = rows + following, []
             keep = [bool("".join(row).strip()) and not row[0].startswith(_COMMENTS) for row in rows]
             if not following:
                 _drop_ending(rows, keep, layout, path, problems)
@@ -137,12 +140,13 @@ def _tabulate(
     if layout.header in rows:  # files were joined
         keep = [kept and row != layout.header for kept, row in zip(keep, rows, strict=True)]
     numbers, rows = first + np.flatnonzero(keep), list(compress(rows, keep))
-    by_column: list[Sequence[str]] = list(zip_longest(*rows, fillvalue=""))
-    for surplus in by_column[layout.width :]:
-        for number, cell in zip(numbers, surplus, strict=True):
-            if cell.strip():
+    if max(map(len, rows), default=0) > layout.width:
+        for number, row in zip(numbers, rows, strict=True):
+            if "".join(row[layout.width :]).strip():
                 cause = f"has more than the table's {layout.width} cells; a cell that holds the separator needs quotes"
                 raise InputError(cause, path, f"row {number}")
+            del row[layout.width :]
+    by_column: list[Sequence[str]] = list(zip_longest(*rows, fillvalue=""))
     by_column += [("",) * len(rows)] * (layout.width - len(by_column))
     return Table(path, {name: by_column[at] for name, at in layout.places.items()}, units, numbers)
 
@@ -154,7 +158,9 @@ def _drop_ending(
     *before, last = [-1, *np.flatnonzero(keep)[-2:]]
     if last < 0:
         return
-    if _TOTAL.fullmatch(next(cell for cell in rows[last] if cell.strip())):
+    filled = [cell for cell in rows[last] if cell.strip()]
+    is_item = any(map(looks_like_epc, filled)) if "epc" in layout.places else len(filled) == layout.width
+    if _TOTAL.fullmatch(filled[0]) and not is_item:
         keep[last] = False
     elif problems is not None and before[-1] >= 0 and len(rows[last]) < min(len(rows[before[-1]]), layout.width):
         keep[last] = False
@@ -183,8 +189,10 @@ def _with_header(head: list[str], names: Columns, required: Collection[str], pat
     best, most = None, 0
     for number, line in enumerate(head):
         splits = {separator: _cells(line.lstrip("/# "), separator) for separator in _SEPARATORS}
-        if any(looks_like_epc(cell) for separator in _SEPARATORS[:-1] for cell in splits[separator]) and best:
-            break
+        if any(looks_like_epc(cell) for separator in _SEPARATORS[:-1] for cell in splits[separator]):
+            if best:
+                break
+            continue
         for separator, header in splits.items():
             places = _match(header, names)
             spaced_title = separator == " " and len(places) < max(2, len(header) - 1)
@@ -220,16 +228,23 @@ def _without_header(head: list[str], names: Columns, guess: Guess | None, path: 
         if len(epcs) > 1:
             raise InputError(f"columns {epcs[0] + 1} and {epcs[1] + 1} both look like EPCs; head one with 'epc'", path)
         epc = epcs[0] if epcs else list(map(looks_like_epc, rows[0])).index(True)
-        above = [row for line in head[:start] if any(row := _cells(line, separator))]
-        if above and len(above[-1]) == len(rows[0]) and any(character.isdigit() for character in above[-1][epc]):
-            is_row = len(above[-1][epc].strip()) > 12 and " " not in above[-1][epc].strip()
-            if is_row:  # a mistyped EPC must be reported, not taken for a title
-                start = max(at for at in range(start) if any(_cells(head[at], separator)))
-                above.pop()
-        if above and len(above[-1]) == len(rows[0]) and sum(map(bool, above[-1])) > 1:
-            return _Layout(separator, start, above[-1], len(by_column), _match(above[-1], names) | {"epc": epc})
+        above = [(at, row) for at, line in enumerate(head[:start]) if any(row := _cells(line, separator))]
+        while above and _is_row(above[-1][1], rows[0], epc):
+            start = above.pop()[0]
+        if above and len(header := above[-1][1]) == len(rows[0]) and sum(map(bool, header)) > 1:
+            return _Layout(separator, start, header, len(by_column), _match(header, names) | {"epc": epc})
         return _Layout(separator, start, [], len(by_column), (guess(by_column, epc) if guess else {}) | {"epc": epc})
     return None
+
+
+def _is_row(cells: list[str], sound: list[str], epc: int) -> bool:
+    """Whether a line is a row with a mistyped or empty EPC, which must not pass for a title or a header."""
+    if len(cells) != len(sound) or cells[0].startswith(_COMMENTS):
+        return False
+    numbers = [at for at, cell in enumerate(sound) if _NUMERIC.fullmatch(cell) and at != epc]
+    if numbers and all(_NUMERIC.fullmatch(cells[at]) for at in numbers):
+        return True
+    return bool(re.search(r"(?i)[0-9a-f]{12}", cells[epc]))
 
 
 def _match(header: list[str], names: Columns) -> dict[str, int]:

@@ -21,7 +21,7 @@ def read_tags(path: str | PathLike[str]) -> TagMap:
     """A row without x and y is a tag that has no place, and is left out."""
     table = read_table(path, _COLUMNS, required=("epc", "x", "y"), guess=_in_order)
     epcs = table.epcs()
-    x, y, z, sigma = (_measure(table, name, _METRES) for name in ("x", "y", "z", "sigma"))
+    x, y, z, sigma = (read_metres(table, name) for name in ("x", "y", "z", "sigma"))
     values = np.column_stack(
         [x, y, z, np.where(np.isnan(sigma), SURVEY_SIGMA_M, sigma), _measure(table, "yaw", _RADIANS)]
     )
@@ -43,6 +43,11 @@ def read_tags(path: str | PathLike[str]) -> TagMap:
         raise InputError("holds no tag with a place", path)
     values = values[list(first.values())]
     return TagMap(EpcIndex(first), values[:, :3].copy(), values[:, 3].copy(), values[:, 4].copy())
+
+
+def read_metres(table: Table, name: str) -> Floats:
+    """A column of lengths, in the unit that its heading gives."""
+    return _measure(table, name, _METRES)
 
 
 def _measure(table: Table, name: str, factors: dict[str, float]) -> Floats:

@@ -30,6 +30,11 @@ def read_document(path: Path) -> str:
         raise InputError("not UTF-8 text; save it as UTF-8", path) from None
 
 
+def check_expansion(unpacked: int, packed: int, path: Path) -> None:
+    if unpacked > FREE_EXPANSION + MAX_EXPANSION * packed:
+        raise InputError(f"expands more than the limit of {MAX_EXPANSION} times; unpack it first", path)
+
+
 def read_lines(path: Path, problems: list[str] | None = None, errors: str = "strict") -> Iterator[str]:
     """The lines of a file, each with its newline.
 
@@ -45,10 +50,14 @@ def _blocks(path: Path, problems: list[str] | None, errors: str) -> Iterator[lis
         text = stack.enter_context(TextIOWrapper(stream, encoding="utf-8-sig", errors=errors))
         rest, size = "", 0
         try:
+            if stream is not raw:  # a look at the start spares parsing the first megabytes of a bomb
+                start = raw.read(1 << 16)
+                raw.seek(0)
+                check_expansion(len(zlib.decompressobj(wbits=31).decompress(start)), len(start), path)
             while block := text.read(_BLOCK):
                 size += len(block)
-                if stream is not raw and size > FREE_EXPANSION + MAX_EXPANSION * raw.tell():
-                    raise InputError(f"expands more than the limit of {MAX_EXPANSION} times; unpack it first", path)
+                if stream is not raw:
+                    check_expansion(size, raw.tell(), path)
                 *lines, rest = (rest + block).split("\n")
                 if len(rest) > MAX_LINE:
                     raise InputError(f"has a line longer than the limit of {MAX_LINE:,} characters", path)

@@ -60,7 +60,8 @@ class TfTree:
 
     def fixed_to(self, frame: str) -> dict[str, Floats]:
         """`frame_from_other`, as a 4 × 4 matrix, for every frame that fixed links join to this one."""
-        found, edges = {frame: np.eye(4)}, dict[str, list[tuple[str, Floats]]]()
+        found: dict[str, Floats] = {frame: np.eye(4)}
+        edges: dict[str, list[tuple[str, Floats]]] = {}
         for (parent, child), row in self._links.items():
             if (parent, child) not in self._moving and not is_world(parent):
                 edges.setdefault(parent, []).append((child, matrix := _matrix(row)))

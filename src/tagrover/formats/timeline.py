@@ -13,9 +13,11 @@ from tagrover.world import Frame, Lidar, Scan
 
 MAX_BEAMS = 20_000
 MAX_COORDINATE = 1e8  # above any UTM northing
+MAX_TIME = 1e11  # in seconds; a date in milliseconds is larger
 TICK = 1e-4  # how far apart mended stamps stand
 CLOCK_STEP = 5.0  # stamps that disagree by more than this many seconds come from different clocks
-_HOLD = 1.0  # a pose stays good for this many seconds beyond the first and last of its kind
+_WEEKS = 1e6
+_HOLD = 1.0  # a pose stays good for this many seconds where no other follows or comes before
 
 Trajectory = tuple[Floats, Pose]
 
@@ -62,8 +64,9 @@ class Timeline:
         """One frame for each round of scans. `times` are those of `scans()`, in the same order."""
 
         def frames() -> Iterator[Frame]:
-            alone = zip(map(float, times), _poses_at(times, odometry), _poses_at(times, poses), scans(), strict=False)
-            return _share_frames((Frame(*fields, (scan,)) for *fields, scan in alone), lidars)  # type: ignore[arg-type]
+            each = ((scan,) for scan in scans())
+            alone = map(Frame, map(float, times), _poses_at(times, odometry), _poses_at(times, poses), each)
+            return _share_frames(alone, lidars)
 
         span = float(times.min()), float(times.max())
         return cls(frames, span, True, odometry is not None, poses is not None, sources=sources)
@@ -91,23 +94,25 @@ def overlap(times: Floats, others: Floats) -> bool:
     return bool(len(times) and len(others) and times[0] <= others[-1] and others[0] <= times[-1])
 
 
+def are_steady(stamps: Floats) -> bool:
+    steps = np.diff(stamps)
+    return bool(((steps > 0) & (steps < _WEEKS)).all())
+
+
 def steady_times(stamps: Floats) -> Floats:
     """Times that increase strictly, in the order given. A stamp is kept wherever it can be.
 
     A stray stamp is put between its neighbours. After a small step back, time creeps until the clock has caught up;
     after a large one, the rest of the recording follows on.
     """
-    stamps = np.where(np.abs(stamps) < 1e11, stamps, 0.0)
-    steps = np.diff(stamps)
-    if ((steps > 0) & (steps < 1e6)).all():
+    stamps = np.where(np.abs(stamps) < MAX_TIME, stamps, 0.0)
+    if are_steady(stamps):
         return stamps
+    steps = np.diff(stamps)
     if np.count_nonzero(steps > 0) <= len(steps) / 4:  # unset, or rounded beyond use
         return stamps[0] + 0.1 * np.arange(len(stamps))
     period = float(np.median(steps[steps > 0]))
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(stamps, 3, mode="reflect"), 7)
-    kept = np.abs(stamps - np.median(windows, axis=1)) < 1e6  # zero among real dates, or a date among small numbers
-    kept[1:-1] &= ~((steps[:-1] * steps[1:] < 0) & (stamps[2:] > stamps[:-2]) & (np.abs(steps[:-1]) > CLOCK_STEP)
-                    & (np.abs(steps[1:]) > CLOCK_STEP))  # fmt: skip
+    kept = ~_are_stray(stamps)
     if kept.any():
         index, known = np.arange(len(stamps)), np.flatnonzero(kept)
         stamps = np.interp(index, known, stamps[kept]) + period * (index - index.clip(known[0], known[-1]))
@@ -117,6 +122,15 @@ def steady_times(stamps: Floats) -> Floats:
         if times[i] <= times[i - 1]:
             times[i] = times[i - 1] + TICK
     return times
+
+
+def _are_stray(stamps: Floats) -> Mask:
+    """Stamps weeks away from most of their neighbours, and lone ones that leap out of line and back."""
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(stamps, 3, mode="reflect"), 7)
+    stray = np.abs(stamps - np.median(windows, axis=1)) > _WEEKS
+    out, back = np.diff(stamps[:-1]), np.diff(stamps[1:])
+    stray[1:-1] |= (out * back < 0) & (out + back > 0) & (np.minimum(np.abs(out), np.abs(back)) > CLOCK_STEP)
+    return stray
 
 
 def planar_poses(rows: Floats) -> Pose:
@@ -129,7 +143,7 @@ def planar_poses(rows: Floats) -> Pose:
 
 
 def is_sane(poses: Pose) -> Mask:
-    return (np.abs(poses) < MAX_COORDINATE).all(axis=-1)
+    return np.abs(poses).max(axis=1) < MAX_COORDINATE
 
 
 def check_beams(beams: int, path: Path) -> None:
@@ -168,9 +182,20 @@ def note_skipped(problems: list[str], count: int | np.integer, what: str) -> Non
 def _poses_at(times: Floats, trajectory: Trajectory | None) -> Iterator[Pose | None]:
     if trajectory is None:
         return (None for _ in times)
-    known = (times >= trajectory[0][0] - _HOLD) & (times <= trajectory[0][-1] + _HOLD)
+    known = _is_covered(times, *trajectory)
     poses = np.ascontiguousarray(interpolate_poses(times, *trajectory))
     return (pose if good else None for pose, good in zip(poses, known, strict=True))
+
+
+def _is_covered(times: Floats, known_times: Floats, poses: Pose) -> Mask:
+    """False beyond the ends, and inside a dropout during which the robot moved."""
+    after = known_times.searchsorted(times).clip(max=len(known_times) - 1)
+    before = (after - 1).clip(min=0)
+    near = np.minimum(np.abs(times - known_times[before]), np.abs(known_times[after] - times)) <= _HOLD
+    usual = np.median(np.diff(known_times)) if len(known_times) > 1 else 0.0
+    moved = np.hypot(*(poses[after, :2] - poses[before, :2]).T) > 0.5
+    dropout = moved & (known_times[after] - known_times[before] > 10 * usual)
+    return near | ((times > known_times[0]) & (times < known_times[-1]) & ~dropout)
 
 
 def _share_frames(frames: Iterable[Frame], lidars: int) -> Iterator[Frame]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tagrover.errors import InputError
 from tagrover.formats.text import read_lines
-from tagrover.formats.timeline import is_sane, note_skipped, planar_poses
+from tagrover.formats.timeline import MAX_TIME, is_sane, note_skipped, planar_poses
 from tagrover.geometry import Floats, Pose
 
 
@@ -25,7 +25,7 @@ def read_tum(path: str | PathLike[str], problems: list[str] | None = None) -> tu
             numbers.append(number)
     rows = np.asarray(values).reshape(-1, 8)
     poses = planar_poses(rows[:, 1:])
-    sound = is_sane(poses) & (np.abs(rows[:, 0]) < 1e11)
+    sound = is_sane(poses) & (np.abs(rows[:, 0]) < MAX_TIME)
     if not len(rows):
         raise InputError("holds no pose", path)
     if not sound.any() or (problems is None and not sound.all()):
