@@ -80,13 +80,13 @@ def test_the_map_zooms_and_a_marker_can_be_clicked(report):
 def test_the_replay_goes_to_an_event_and_plays_on(report):
     drive = shop.drive(4800)
     page = report(grid=shop.floor(), **drive)
-    assert headings(page) == ["Map", "Timeline", "Events"]
+    assert headings(page) == ["Map", "Events", "Timeline"]
     assert min(trace(page, "fit to the map", "y", "timeline")) == pytest.approx(0.2)
     assert trace(page, "lost", "x", "timeline")[1:3] == pytest.approx([240, 240.5])
     assert trace(page, "path", "x").count(None) == 2  # no line is drawn across the kidnapping
 
     page.click("#events tbody tr")
-    expect(page.locator("#caption")).to_have_text("4:00.0 lost")
+    expect(page.locator("#caption")).to_have_text("240.0 s · lost")
     x, y, _ = drive["track"].map_from_base[2400]
     page.wait_for_timeout(200)
     assert trace(page, "robot", "x") == pytest.approx([x])

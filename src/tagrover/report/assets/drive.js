@@ -26,7 +26,7 @@ function drawTimeline(plot, track) {
   const cursor = { type: "line", x0: 0, x1: 0, y0: 0, y1: 1, yref: "paper", line: { color: colour("ink"), width: 1 } };
   const events = { ...eventTrace(data.events, (event) => event.time, (event) => (["recovered", "reader_up"].includes(event.kind) ? 0.55 : 0.95)), yaxis: "y2", cliponaxis: false };
   draw(plot, [curve, ...bands, events], {
-    xaxis: { ticksuffix: " s", range: [0, track.time.at(-1) || 1], showgrid: false },
+    xaxis: { ticksuffix: " s", exponentformat: "none", ticks: "outside", tickcolor: colour("line"), range: [0, track.time.at(-1) || 1], showgrid: false },
     yaxis: { domain: [0, 0.62], fixedrange: true, ...(hasFit ? { range: [0, 1.05], dtick: 0.5 } : { rangemode: "tozero", ticksuffix: " m" }) },
     yaxis2: { range: [0, 1], visible: false, fixedrange: true, domain: [0.67, 0.97] },
     shapes: data.replay.length ? [cursor] : [],
@@ -67,10 +67,10 @@ class Player {
   show(index) {
     const { time, pose: [x, y, yaw], state, reason, scan, particles } = this.moments[index];
     const placed = ([dx, dy]) => ({ x: Array.from(dx, (cm) => x + cm / 100), y: Array.from(dy, (cm) => y + cm / 100) });
-    const robot = { x: [x], y: [y], "marker.angle": 90 - (yaw * 180) / Math.PI, "marker.color": colour(state === "tracking" ? "accent" : state) };
+    const robot = { x: [x], y: [y], "marker.angle": 90 - (yaw * 180) / Math.PI, "marker.color": colour(state === "tracking" ? "ink" : state) };
     const traces = ["scan", "particles", "robot"].flatMap((name) => floorMap.indices(name));
     this.slider.value = index;
-    byId("caption").replaceChildren(`${clock(time)} `, badge(state), reason && `: ${reason}`);
+    byId("caption").replaceChildren(`${clock(time)} · `, badge(state), reason && `: ${reason}`);
     byId("caption").title = reason;
     // A newer moment interrupts the drawing of an older one, which Plotly reports as a rejection.
     return Promise.allSettled([

@@ -3,24 +3,23 @@
 
 const EVENT_LOOKS = {
   kidnapped: { tint: "missing", symbol: "x" },
-  lost: { tint: "missing", symbol: "circle-open" },
+  lost: { tint: "missing", symbol: "square" },
   recovered: { tint: "found", symbol: "diamond" },
   reader_down: { tint: "unexpected", symbol: "triangle-down" },
   reader_up: { tint: "unexpected", symbol: "triangle-up" },
 };
 
-function clock(seconds) {
-  const tenths = Math.round(Math.abs(seconds) * 10);
-  return `${seconds < 0 ? "−" : ""}${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
-}
+const clock = (seconds) => `${seconds.toFixed(1)} s`;
 
 /** The events as markers, wherever `x` and `y` put each. */
-function eventTrace(events, x, y) {
+function eventTrace(all, x, y) {
+  const kidnappings = new Set(all.filter((event) => event.kind === "kidnapped").map((event) => event.time));
+  const events = all.filter((event) => event.kind !== "lost" || !kidnappings.has(event.time)); // it would hide the kidnapping
   const looks = events.map((event) => EVENT_LOOKS[event.kind]);
   return {
     name: "events", mode: "markers", x: events.map(x), y: events.map(y), hoverinfo: "text", showlegend: false,
     text: events.map((event) => `<b>${event.kind.replace("_", " ")}</b> at ${clock(event.time)}<br>${plotText(event.reason)}`),
-    marker: { size: 12, symbol: looks.map((look) => look.symbol), color: looks.map((look) => colour(look.tint)), line: { color: "white", width: 1 } },
+    marker: { size: 11, symbol: looks.map((look) => look.symbol), color: looks.map((look) => colour(look.tint)), line: { color: "white", width: 1 } },
   };
 }
 
@@ -42,11 +41,11 @@ class FloorMap {
       eventTrace(data.events.filter((event) => event.place), (event) => event.place[0], (event) => event.place[1]),
       dots("scan", { size: 3.5, color: colour("scan") }),
       dots("particles", { size: 3.5, color: colour("particles"), opacity: 0.55 }),
-      dots("robot", { size: 15, symbol: "arrow", line: { color: "white", width: 1.5 } }),
+      dots("robot", { size: 18, symbol: "arrow", line: { color: "white", width: 1.5 } }),
       dots("mark", { size: 20, symbol: "circle-open", color: colour("ink"), line: { width: 2.5 } }),
     ];
     const images = Object.entries(data.pictures).map(([name, picture]) => ({ ...picture, name, xref: "x", yref: "y", sizing: "stretch", layer: "below" }));
-    const axis = (index) => ({ range: extent(this.coordinates(index, images), 0.3), showgrid: !data.pictures.floor, ticksuffix: " m" });
+    const axis = (index) => ({ range: extent(this.coordinates(index, images), 0.3), showgrid: !data.pictures.floor, ticksuffix: " m", ticks: "outside", tickcolor: colour("line") });
     const layout = {
       images, xaxis: axis(0), yaxis: { ...axis(1), scaleanchor: "x" }, dragmode: "pan", hovermode: "closest", showlegend: false,
       plot_bgcolor: data.pictures.floor ? colour("unmapped") : "white",
