@@ -14,6 +14,7 @@ X, Y, Z, WEIGHT, TAG_RSSI, LOSS = range(6)
 # The columns of an inquiry, after its antenna's pose in the base frame.
 PATTERN, ANSWERS, SHARE_MAX = 3, 4, 5
 SURPRISE_MAX = np.float32(3)  # in standard deviations of RSSI: a tag that was moved must not outvote the others
+LOG_STRAY = np.float32(np.log(0.02))  # a detection less likely than this is no echo, and counts in full
 
 _BLOCK = 256
 _ONE, _HALF = np.float32(1), np.float32(0.5)
@@ -40,6 +41,11 @@ def _find_cells(tag: Singles, at: Singles, pattern: int, shape: tuple[int, ...],
 
 
 @kernel
+def _detected(log_chance: float, detection: float) -> float:
+    return detection * log_chance + (_ONE - detection) * min(log_chance - LOG_STRAY, np.float32(0))
+
+
+@kernel
 def weigh_poses(
     map_from_base: Pose,
     origin: Pose,
@@ -55,7 +61,7 @@ def weigh_poses(
 
     An inquiry's signals may all be off by `level_db` together. `detection` scales the part of detections and misses.
     """
-    total = np.zeros(len(map_from_base))
+    total, trusted = np.zeros(len(map_from_base)), np.float32(detection)
     table, per_spread, firmness = packed.reshape(-1, 4), np.float32(1 / spread_db), (spread_db / level_db) ** 2
     base, at = np.empty((4, _BLOCK), np.float32), np.empty((4, _BLOCK), np.float32)
     sums, block_cells = np.empty((4, _BLOCK), np.float32), np.empty(_BLOCK, np.uint32)
@@ -83,13 +89,13 @@ def weigh_poses(
                         sums[1, k] += weight * table[cells[k], LOG_MISS]
                 elif np.isnan(rssi):
                     for k in range(size):
-                        sums[0, k] += weight * table[cells[k], LOG_CHANCE]
+                        sums[0, k] += weight * _detected(table[cells[k], LOG_CHANCE], trusted)
                 else:
                     measured += weight
                     for k in range(size):
                         cell = cells[k]
                         surprise = min(max((rssi - table[cell, LOUDNESS]) * per_spread, -SURPRISE_MAX), SURPRISE_MAX)
-                        sums[0, k] += weight * table[cell, LOG_CHANCE]
+                        sums[0, k] += weight * _detected(table[cell, LOG_CHANCE], trusted)
                         sums[2, k] += weight * surprise
                         sums[3, k] += weight * surprise * surprise
             answers, share_max = inquiries[i, ANSWERS], inquiries[i, SHARE_MAX]
@@ -98,5 +104,5 @@ def weigh_poses(
                 if -missed > answers:  # more misses than the reader's time explains count by their logarithm
                     missed = answers * (np.log(answers / -missed) - 1)
                 strength = -0.5 * (sums[3, k] - sums[2, k] ** 2 / (measured + firmness))
-                total[first + k] += detection * (sums[0, k] + missed) + strength
+                total[first + k] += sums[0, k] + detection * missed + strength
     return total

@@ -55,11 +55,12 @@ class InquiryStream:
         # Reads that are stamped early wait until the robot's clock has caught up with them.
         reads, edges = Reads.join(self._reads), np.array([start, end]) - max(self._offset_s, 0)
         self._reads = [reads[reads.time > edges[1]]] if self._offset_s > 0 else []
-        edges[0] = max(reads.time.min(initial=edges[0]), edges[0] - _LATE_S)
+        edges[0] = max(np.fmin.reduce(reads.time, initial=edges[0]), edges[0] - _LATE_S)
         if None in self._polls:
             listened = silence_is_a_miss(self._tags_last_read)
         else:
             listened = np.array([all(port in (each or ()) for each in self._polls) for port in self._ports], bool)
+            listened &= self._tags_last_read > 0  # a reader polls a dead antenna as gladly as any
         inquiries = cut_inquiries(reads, edges, self._ports, listened[None])
         crowd = np.bincount(inquiries.antenna[inquiries.inquiry], minlength=len(self._ports))
         self._tags_last_read = np.where(crowd > 0, crowd, self._tags_last_read)

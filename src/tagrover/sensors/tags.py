@@ -1,5 +1,6 @@
-"""The particle filter's RFID sensor: detections and misses of known tags by every antenna (Vorst and Zell, section 2)."""
+"""The filter's RFID sensor: detections and misses of known tags by every antenna (Vorst and Zell, section 2)."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +14,9 @@ from tagrover.sensors.tags_strips import Strips
 from tagrover.world import Frame, Robot, TagMap
 
 _DETECTIONS_MAX, _MISSES_MAX = 64, 128  # in one round; of more, a weighted selection stands for all
-_INDEPENDENT_TAGS = 10.0  # the model's own error is common to all tags, so their evidence levels off here
+_INDEPENDENT_TAGS = 30.0  # the model's own error is common to all tags, so their evidence levels off here
 _ANSWERS_ASSUMED = 3.0  # the prior's weight, in detections, that the reader has time for every tag in range
-_FRESH_M, _FRESH_RAD, _STALE = 0.15, 0.2, 0.1  # a round from where the last was made repeats most of its errors
+_FRESH_M, _FRESH_RAD = 0.15, 0.2  # a round from where the last was made repeats most of its errors
 _LANDMARK_M = 0.7  # a tag whose place is this unsure counts half
 _STRAY_CHANCE = 0.01
 
@@ -38,7 +39,9 @@ class TagSensor:
     def __init__(self, model: ReaderModel, tags: TagMap, robot: Robot, seed: int = 0) -> None:
         self.model, self.robot = model, model.refine(robot)
         self.detections = 0  # of known tags, in the latest round
-        self.weight = 1.0  # by which `log_likelihood` scales `evidence`
+        self.rounds = 0  # completed so far, with or without a measurement
+        self.freshness = 1.0  # the share of the latest round that is news
+        self._rounds_standing = 0
         antennas = self.robot.antennas
         self._stream = InquiryStream(model, self.robot)
         self._rng = np.random.default_rng(seed)
@@ -73,14 +76,24 @@ class TagSensor:
 
     def observe(self, frame: Frame) -> bool:
         completed = self._stream.add(frame)
-        if completed is None or not len(completed.inquiries):
+        if completed is None:
             return False
+        self.rounds += 1
         self._measurement = self._measure(completed)
-        self.weight = self._weigh(completed.motion)
+        self.freshness = self._freshness(completed.motion)
         return len(self._measurement.tags) > 0
 
+    @property
+    def tempering(self) -> float:
+        """The share of the latest round's `evidence` that can be believed."""
+        return float(self.levelled(np.array(self.model.trust.tempering)))
+
+    def levelled(self, tempering: Floats) -> Floats:
+        """What is left of a model's tempering when so many tags answer at once."""
+        return tempering / (1 + tempering * (0 if self.model.plain else self.detections / _INDEPENDENT_TAGS))
+
     def log_likelihood(self, map_from_base: Pose) -> Floats:
-        return self.weight * self.evidence(map_from_base)
+        return self.freshness * self.tempering * self.evidence(map_from_base)
 
     def evidence(self, map_from_base: Pose) -> Floats:
         """The log-likelihood as if all detections and misses were independent."""
@@ -113,12 +126,13 @@ class TagSensor:
         map_from_antenna = compose(map_from_tag, np.column_stack([-offset, np.zeros(count)]))
         return compose(map_from_antenna, invert(latest.inquiries[latest.inquiry[chosen], :3]))
 
-    def _weigh(self, motion: Pose | None) -> float:
-        if self.model.plain:
-            return self.model.trust.tempering
-        fresh = 1.0 if motion is None else np.hypot(*motion[:2]) / _FRESH_M + abs(motion[2]) / _FRESH_RAD
-        tempering = self.model.trust.tempering / (1 + self.model.trust.tempering * self.detections / _INDEPENDENT_TAGS)
-        return tempering * min(max(fresh, _STALE), 1.0)
+    def _freshness(self, motion: Pose | None) -> float:
+        """Standing still adds less and less, so that a long wait cannot make a filter sure of a reflection."""
+        if self.model.plain or motion is None:
+            return 1.0
+        moved = min(math.hypot(motion[0], motion[1]) / _FRESH_M + abs(motion[2]) / _FRESH_RAD, 1.0)
+        self._rounds_standing = (self._rounds_standing + bool(self.detections)) * (moved < 0.1)
+        return max(moved, 0.5 / self._rounds_standing if self._rounds_standing else 0.0)
 
     def _measure(self, completed: Round) -> _Measurement:
         each = completed.inquiries

@@ -23,12 +23,13 @@ _BATCH = 512
 _LOOK_UPS = 2e9  # a round's work for all tags together; a large shop gets fewer candidates and views for each tag
 _NEAR_M = 5.0  # misses count within this distance of a tag
 _HEIGHT_SIGMA_M = 0.7
+_NEARBY_M = 0.8  # the scale of a heavy-tailed prior: a count drives close to its goods
 _SENSITIVITY_DB = 3.0  # how tags differ
 _LEVEL_DB = 15.0  # how readers differ, by power, cables and make
 _ANSWERS_ASSUMED = 1.0  # the prior's weight, in hits, that a tag answers as often as the model says
-_TEMPERING, _INDEPENDENT_HITS = 0.5, 20.0  # reflections bias all views of a tag alike, so evidence levels off
-_SIGMA_FLOOR_M = 0.1
-_DW = 1.0
+_TEMPERING, _INDEPENDENT_HITS = 0.8, 20.0  # reflections bias all views of a tag alike, so evidence levels off
+_DETECTION = 0.35  # the weight of detections and misses beside signal strength: shadows and crowds distort them
+_SIGMA_FLOOR_M = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,11 +136,12 @@ class _Sampler:
         detection = detected + answers * np.log(share) + share * missed
         variance = self._model.loud_spread_db**2
         offset = residual / (measured + variance / (tempering * self._offset_sigma_db**2))
-        likelihood = _DW * detection - 0.5 * (squared - offset * residual) / variance
+        likelihood = _DETECTION * detection - 0.5 * (squared - offset * residual) / variance
 
         z = candidates[:, 2]
         height = -0.5 * ((z - np.float32(self._height)) / _HEIGHT_SIGMA_M) ** 2 + 30 * np.minimum(z, 0)
-        return tempering * likelihood + height, offset
+        apart = ((candidates[:, :2] - self._guess[tags, :2, None].astype(np.float32)) ** 2).sum(axis=1)
+        return tempering * likelihood + height - 2 * np.log1p(apart / _NEARBY_M**2), offset
 
 
 def _softened(log_weight: Floats) -> Floats:
