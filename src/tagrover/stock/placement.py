@@ -20,7 +20,7 @@ from tagrover.world import Robot
 
 _ROUNDS = 5
 _BATCH = 512
-_LOOK_UPS = 2e9  # a round's work for all tags together; a large shop gets fewer candidates and views for each tag
+_LOOK_UPS = 5e8  # a round's work for all tags together; a large shop gets fewer candidates and views for each tag
 _NEAR_M = 5.0  # misses count within this distance of a tag
 _HEIGHT_SIGMA_M = 0.7
 _NEARBY_M = 0.8  # the scale of a heavy-tailed prior: a count drives close to its goods
@@ -53,11 +53,14 @@ def place_tags(
     return place_sighted(Sightings.join(parts), model, tags, progress)
 
 
-def place_sighted(sightings: Sightings, model: ReaderModel, tags: int, progress: Progress = silent) -> Placement:
+def place_sighted(
+    sightings: Sightings, model: ReaderModel, tags: int, progress: Progress = silent, effort: float = 1.0
+) -> Placement:
+    """An `effort` below 1 is quicker and rougher."""
     placement = Placement(np.full((tags, 3), np.nan), np.full((tags, 3, 3), np.nan))
     if not len(sightings.inquiries.tag):
         return placement
-    sampler = _Sampler(sightings, model, tags)
+    sampler = _Sampler(sightings, model, tags, effort)
     seen = sampler.seen
     sampler.fit_level(seen[:: len(seen) // 64 + 1])
     for first in range(0, len(seen), _BATCH):
@@ -68,7 +71,7 @@ def place_sighted(sightings: Sightings, model: ReaderModel, tags: int, progress:
 
 
 class _Sampler:
-    def __init__(self, sightings: Sightings, model: ReaderModel, tags: int) -> None:
+    def __init__(self, sightings: Sightings, model: ReaderModel, tags: int, effort: float) -> None:
         views = sightings.views()
         # Map coordinates may be large, and kernels work in single precision.
         self._origin = np.append(views.map_from_antenna[:, :2].min(axis=0), 0)
@@ -86,7 +89,7 @@ class _Sampler:
         self._offset_sigma_db = _LEVEL_DB
         self.seen = np.flatnonzero(self._hits)
         self._guess = self._first_guess(views.tag, tags)
-        self._budget = int(np.clip(np.sqrt(_LOOK_UPS / 4 / len(self.seen)), 48, 400))
+        self._budget = int(max(np.sqrt(effort * min(_LOOK_UPS / len(self.seen), 400**2)), 48))
         draws = np.random.default_rng(0).normal(size=(_ROUNDS, 3, self._budget // 8 * 8))
         self._draws = np.concatenate([draws, -draws], axis=2, dtype=np.float32)
 

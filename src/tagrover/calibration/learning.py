@@ -1,0 +1,163 @@
+"""Learning the default model, with a survey or without one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from tagrover.calibration import field
+from tagrover.calibration.adjustment import Adjustment
+from tagrover.calibration.checks import Finding
+from tagrover.calibration.samples import Samples
+from tagrover.geometry import Floats, Ints, Pose
+from tagrover.progress import Progress
+from tagrover.sensors.reader import ReaderModel, table_points
+from tagrover.sensors.tags_site import SiteTags, landmarks
+from tagrover.stock.placement import place_sighted
+from tagrover.stock.sightings import Sightings
+from tagrover.world import Antenna, EpcIndex, TagMap
+
+_TAGS_MAX, _SAMPLES_MAX = 150, 120_000  # that the fit looks at
+_SEEMING_M = 0.12  # how far from its true place a tag may seem to be
+_UNSURVEYED_M, _UNKNOWN_HEIGHT_M = 0.5, 0.6
+_ALTERNATIONS = 2
+# The least changes worth making: along the axis, to the left and up in metres, a turn in radians; then the clock.
+_MOUNT_STEPS, _DELAY_STEP_S, _SURE_SIGMAS = np.array([0.35, 0.12, 0.25, 0.09]), 0.08, 3.5
+_SHIFT_M, _MISPLACED_M, _WEAK_LOSS = 0.1, 0.5, 0.35
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    model: ReaderModel  # its time offset is on top of the one that the sightings were made with
+    antennas: tuple[Antenna, ...]
+    findings: list[Finding]
+    # The samples:
+    points: Floats
+    samples: Samples
+    chance: Floats
+    rssi_dbm: Floats
+
+
+def learn(sightings: Sightings, velocity: Pose, epcs: EpcIndex, survey: TagMap | None, progress: Progress) -> Learned:
+    """The survey's tags are the first of `epcs`. Without one, placing the tags and fitting the model take turns."""
+    if survey is not None:
+        return _fit(sightings, velocity, survey, True, progress)
+    model = ReaderModel.generic(sightings.antennas)
+    for _ in range(_ALTERNATIONS):
+        placed = place_sighted(sightings, model, len(epcs), progress)
+        tags = TagMap(epcs, placed.position, placed.sigma_m, np.full(len(epcs), np.nan))
+        learned = _fit(sightings, velocity, tags, False, progress)
+        model = learned.model
+    return learned
+
+
+def best_tags(sightings: Sightings, known: int, limit: int) -> Ints:
+    """An even choice among the tags below number `known` that were detected often enough to tell something."""
+    detections = np.bincount(sightings.inquiries.tag, minlength=known)[:known]
+    ample = np.flatnonzero(detections >= max(min(0.2 * np.percentile(detections[detections > 0], 90), 10), 1))
+    return ample[np.linspace(0, len(ample) - 1, min(limit, len(ample))).astype(int)]
+
+
+def only(sightings: Sightings, tags: Ints) -> Sightings:
+    """The sightings of these tags, numbered by their order."""
+    number = np.full(max(sightings.inquiries.tag.max(), tags.max()) + 1, -1)
+    number[tags] = np.arange(len(tags))
+    return replace(sightings, inquiries=sightings.inquiries.renumbered(number[sightings.inquiries.tag]))
+
+
+def _fit(sightings: Sightings, velocity: Pose, tags: TagMap, surveyed: bool, progress: Progress) -> Learned:
+    chosen = best_tags(sightings, len(tags), _TAGS_MAX)
+    subset, prior = only(sightings, chosen), tags.position[chosen]
+    sigma_m = np.tile(np.hypot(tags.sigma_m[chosen, None], _SEEMING_M if surveyed else _UNSURVEYED_M), 3)
+    sigma_m[np.isnan(prior[:, 2]), 2] = _UNKNOWN_HEIGHT_M
+    prior = np.nan_to_num(prior, nan=np.mean([antenna.z for antenna in sightings.antennas]))
+    view = subset.views().of_inquiry
+    samples = Samples.of(subset, prior, _SAMPLES_MAX, np.minimum(3 / np.bincount(view), 1)[view])
+
+    fit = Adjustment(subset, velocity, samples, prior, sigma_m, tags.yaw[chosen])
+    fit.pin(shift=not surveyed)
+    fit.step(4)
+    progress("Fitting the model", 0.6)
+    # Mounts and clock stay as stated unless the drive shows clearly that they are not.
+    found, sigmas = fit.found, fit.uncertainty()
+    kept = np.abs(found.mounts[:, :4]) < np.maximum(_MOUNT_STEPS, _SURE_SIGMAS * sigmas.mounts[:, :4])
+    on_time = abs(found.delay[0]) < max(_DELAY_STEP_S, _SURE_SIGMAS * sigmas.delay[0])
+    fit.pin(np.column_stack([kept, np.zeros(len(kept), bool)]), on_time)
+    fit.step(3)
+    progress("Fitting the model", 1.0)
+
+    model = _tabulate(fit)
+    model = replace(model, site=_site(fit, sightings, tags, chosen, surveyed, model.facing_loss))
+    findings = _mount_findings(sightings.antennas, fit)
+    findings += _survey_findings(fit, [tags.epcs.names[tag] for tag in chosen]) if surveyed else []
+    log_odds, rssi = fit.predict()
+    points = samples.points(replace(subset, antennas=fit.antennas), fit.position)
+    return Learned(model, fit.antennas, findings, points, samples, expit(log_odds), rssi)
+
+
+def _tabulate(fit: Adjustment) -> ReaderModel:
+    found, points = fit.found, table_points()
+    half = points[len(points) // 2 :, points.shape[1] // 2 :]  # the field is symmetric
+    values = [field.evaluate(found.fields, pattern, half.reshape(-1, 3)) for pattern in range(len(fit.beams))]
+    quarter = np.stack(values, axis=1, dtype=np.float32).reshape(2, len(fit.beams), *half.shape[:3])
+    log_odds, rssi = np.pad(quarter, [(0, 0), (0, 0), (len(half) - 1, 0), (half.shape[1] - 1, 0), (0, 0)], "reflect")
+
+    # The spread, by signal strength, is that of a tag which calibration has not met.
+    measured, spread = np.isfinite(fit.samples.rssi_dbm), np.full_like(rssi, np.inf)
+    if measured.sum() >= 100 and np.ptp(fit.samples.rssi_dbm[measured]) > 3:
+        expected = fit.predict(as_seen=False)[1][measured]
+        squared, groups = (fit.samples.rssi_dbm[measured] - expected) ** 2, np.array_split(np.argsort(expected), 8)
+        levels, variances = np.array([(expected[each].mean(), squared[each].mean()) for each in groups]).T
+        spread = np.interp(rssi, levels, np.sqrt(variances + 1)).astype(np.float32)
+    return ReaderModel(
+        fit.beams,
+        expit(log_odds),
+        rssi,
+        spread,
+        "default",
+        port_loss={each.port: float(loss) for each, loss in zip(fit.antennas, found.mounts[:, 4], strict=True)},
+        facing_loss=(float(found.facing[0]), float(found.facing[1])),
+        time_offset_s=round(float(found.delay[0]), 3),
+    )
+
+
+def _site(
+    fit: Adjustment, sightings: Sightings, tags: TagMap, chosen: Ints, surveyed: bool, facing: tuple[float, float]
+) -> SiteTags:
+    """Every tag that was read. Those that the fit did not look at get only what it found for all."""
+    position, loss, _ = landmarks(tags, None, facing)
+    position[:, :2] += fit.found.shift
+    position[chosen] = fit.position
+    loss[chosen] += fit.found.tags[:, 3:]
+    stated = tags.position[:, :2] if surveyed else np.full((len(tags), 2), np.nan)
+    read = np.unique(sightings.inquiries.tag[sightings.inquiries.tag < len(tags)])
+    epcs = EpcIndex(tags.epcs.names[tag] for tag in read)
+    return SiteTags(TagMap(epcs, position[read], tags.sigma_m[read], tags.yaw[read]), stated[read], loss[read])
+
+
+def _mount_findings(stated: Sequence[Antenna], fit: Adjustment) -> list[Finding]:
+    findings, losses = [], fit.found.mounts[:, 4]
+    for before, after, loss in zip(stated, fit.antennas, losses, strict=True):
+        changes = [
+            f"{name} = {getattr(after, name):.{digits}f}, not {getattr(before, name):.{digits}f}"
+            for name, digits in (("x", 2), ("y", 2), ("z", 2), ("yaw_deg", 0))
+            if abs(getattr(after, name) - getattr(before, name)) > 0.01
+        ]
+        if changes:
+            findings.append(Finding("mount", f"The antenna on port {before.port} seems to have {'; '.join(changes)}."))
+        if loss - losses.min() > _WEAK_LOSS:
+            share = np.exp(losses.min() - loss)
+            findings.append(Finding("weak", f"Port {before.port} has {share:.0%} of the best range: check its cable."))
+    return findings
+
+
+def _survey_findings(fit: Adjustment, epcs: Sequence[str]) -> list[Finding]:
+    findings, (x, y) = [], fit.found.shift
+    if np.hypot(x, y) > _SHIFT_M:
+        text = f"From the drive's poses, all tags seem to lie ({x:+.2f}, {y:+.2f}) m from their surveyed places."
+        findings.append(Finding("survey", text))
+    moves = np.hypot(*fit.found.tags[:, :2].T)
+    for tag in np.argsort(-moves)[: min(np.sum(moves > _MISPLACED_M), 5)]:
+        findings.append(Finding("survey", f"{epcs[tag]} seems to lie {moves[tag]:.1f} m from its surveyed place."))
+    return findings

@@ -1,0 +1,97 @@
+"""Calibration from start to end: check the installation, learn the model, and tune it by replay."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from tagrover.calibration import checks
+from tagrover.calibration.checks import Finding
+from tagrover.calibration.learning import Learned, best_tags, learn, only
+from tagrover.calibration.recording import Recording, sight
+from tagrover.calibration.search import Search, cross_validate, tune_trust
+from tagrover.errors import InputError
+from tagrover.geometry import Floats
+from tagrover.progress import Progress, silent
+from tagrover.sensors.reader import ReaderModel
+from tagrover.settings import Settings
+from tagrover.stock.placement import place_sighted
+from tagrover.stock.sightings import Sightings
+from tagrover.world import Antenna, EpcIndex, Robot, TagMap
+
+_WIRING_TAGS = 40
+_CORRELATION_MIN = 0.3
+
+
+class CalibrationSettings(Settings):
+    method: Literal["default", "grid", "knn"] = "default"
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    model: ReaderModel
+    findings: list[Finding]
+    search: Search
+    learned: Learned  # the default model's fit, which the checks rest on whatever the method
+
+
+def calibrate_reader(
+    recordings: Sequence[Recording],
+    robot: Robot,
+    survey: TagMap | None = None,
+    settings: CalibrationSettings | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Calibration:
+    method = (settings or CalibrationSettings()).method
+    epcs = EpcIndex(survey.epcs.names if survey else ())
+    recordings = [each.numbered(epcs) for each in recordings]
+    known = len(survey or epcs)
+
+    stated, findings = checks.check_ports(recordings, robot)
+    findings += checks.check_drive(recordings, sight(recordings, stated)[0], known)
+    offset_s = checks.find_clock_offset(recordings, stated, survey.position if survey else None)
+    sightings, velocity = sight(recordings, stated, offset_s)
+    progress("Checking the antennas", 0.2)
+    antennas, rewired = _check_wiring(sightings, survey, known)
+    progress("Checking the antennas", 1.0)
+
+    learned = learn(replace(sightings, antennas=antennas), velocity, epcs, survey, progress)
+    _refuse_misfit(learned, survey)
+    offset_s += learned.model.time_offset_s
+    findings += rewired + learned.findings
+    if offset_s:
+        findings.append(Finding("clock", f"The reader's clock seems to be off: {offset_s:+.2f} s is added to it."))
+
+    assert learned.model.site is not None
+    found, placed = stated.model_copy(update={"antennas": learned.antennas}), learned.model.site.tags
+    if method == "default":
+        model = replace(learned.model, time_offset_s=offset_s)
+        model, search = tune_trust(model, recordings, placed, found, seed, progress)
+    else:
+        tags = survey or placed
+        numbered = EpcIndex(tags.epcs.names)
+        recordings = [each.numbered(numbered) for each in recordings]
+        model, search = cross_validate(method, recordings, tags, found, offset_s, seed, progress)
+        model = model if survey else replace(model, site=replace(learned.model.site, loss=np.zeros((len(tags), 5))))
+    mounts = tuple((old, new) for old, new in zip(stated.antennas, learned.antennas, strict=True) if old != new)
+    return Calibration(replace(model, mounts=mounts), findings, search, learned)
+
+
+def _check_wiring(sightings: Sightings, survey: TagMap | None, known: int) -> tuple[tuple[Antenna, ...], list[Finding]]:
+    tags, generic = best_tags(sightings, known, _WIRING_TAGS), ReaderModel.generic(sightings.antennas)
+
+    def locate(rewired: Sightings) -> Floats:
+        return survey.position[tags] if survey else place_sighted(rewired, generic, len(tags), effort=0.02).position
+
+    return checks.check_wiring(only(sightings, tags), locate, survey is not None)
+
+
+def _refuse_misfit(learned: Learned, survey: TagMap | None) -> None:
+    samples = learned.samples
+    loud = np.isfinite(samples.rssi_dbm)
+    fits = (samples.rssi_dbm[loud], learned.rssi_dbm[loud]), (samples.detected, learned.chance)
+    if max(checks.correlation(*each) for each in fits) < _CORRELATION_MIN:
+        suspects = "the tag file is in the frame of the poses" if survey else "the poses are right"
+        raise InputError(f"the reads do not depend on where the robot was; check the clock, and that {suspects}")
