@@ -1,6 +1,8 @@
 """The featureless ring corridor of Bukhori and Ismail (2017), and one trial of their experiment in it."""
 
 import copy
+import dataclasses
+import itertools
 import math
 from functools import cache
 
@@ -12,6 +14,12 @@ from tagrover.localization.monte_carlo import MonteCarloLocalizer
 from tagrover.localization.scan_map import ScanMap
 from tagrover.localization.settings import LocalizationSettings
 from tagrover.sensors.raycast import RayCaster
+from tagrover.sensors.reader import ReaderModel
+from tagrover.sensors.tags import TagSensor
+from tagrover.sim.fixtures import rectangle, walls
+from tagrover.sim.goods import Goods
+from tagrover.sim.radio import Radio
+from tagrover.sim.store import Store, side_reading_robot
 from tagrover.world import FREE, OCCUPIED, UNKNOWN, Frame, OccupancyGrid, Robot, Scan
 
 LENGTH, BREADTH, WIDTH = 30.0, 20.0, 3.0
@@ -62,7 +70,7 @@ class Panel:
 
     def __init__(self, publish):
         self._publish = publish  # a function, so that every copy of the filter reports to the same place
-        self._detectors = [make_detector(name, math.inf) for name in NAMES]
+        self._detectors = [*(make(math.inf) for make in PAPER_DETECTORS.values()), make_detector("default")]
 
     def __deepcopy__(self, memo):
         twin = copy.copy(self)
@@ -75,7 +83,7 @@ class Panel:
 
 
 class Corridor:
-    """One scenario, "large" or "small". A variant with another sensor overrides `sense` and `localizer`."""
+    """One scenario, "large" or "small"."""
 
     def __init__(self, scale):
         self.scale, self.range_max = scale, RANGE_MAX[scale]
@@ -131,3 +139,53 @@ class Corridor:
                 if latest:
                     scores[kidnapped, step - 1] = latest[-1]
         return scores
+
+
+class TaggedCorridor(Corridor):
+    """The small-scale scenario with a surveyed tag every 1 to 2 m of wall, and an antenna to each side of the robot.
+
+    Reads come from the simulator's link budget; the filter has the generic reader model, with no calibration.
+    """
+
+    def __init__(self):
+        super().__init__("small")
+        self._robot = side_reading_robot()
+        self._model = ReaderModel.generic(self._robot.antennas)
+
+    def trial(self, particles, seed):
+        rng = np.random.default_rng(seed)
+        outer, inner = rectangle(0, 0, LENGTH, BREADTH), rectangle(WIDTH, WIDTH, LENGTH - WIDTH, BREADTH - WIDTH)
+        x, y, yaw = np.vstack([_along_wall(outer, rng), _along_wall(inner[::-1], rng)]).T
+        goods = Goods.at(np.column_stack([x, y, rng.uniform(0.8, 1.4, len(x))]), rng, yaw)
+        self._store = Store([walls(outer), walls(inner)], goods, LAP[0], self._robot)
+        self._radio, self._radio_clock = Radio(self._store, rng), itertools.count(0.0, STEP_S)
+        return super().trial(particles, seed)
+
+    def localizer(self, particles, seed, detector):
+        settings, tags = (
+            LocalizationSettings(particles=particles),
+            TagSensor(self._model, self._store.tags, self._robot, seed),
+        )
+        return MonteCarloLocalizer(self.scan_map, self._robot, LAP[0], settings, seed, detector, tags)
+
+    def sense(self, time, map_from_base, odom_from_base, rng):
+        """The reads are those of the step that ends here. One reader serves all branches, so it has its own clock."""
+        before, start = compose(map_from_base, np.array([-STEP_M, 0, 0])), next(self._radio_clock)
+        move = np.r_[before, (map_from_base - before)[:2], 0.0]
+        reads, rows = self._radio.listen(move, start, STEP_S, np.empty((0, 5)), time - STEP_S - start)
+        # The reader numbers EPCs as it meets them, which a copied filter would fall behind on.
+        reads = dataclasses.replace(reads, epcs=self._store.tags.epcs, tag=rows.astype(np.int32))
+        frame = super().sense(time, map_from_base, odom_from_base, rng)
+        return dataclasses.replace(frame, reads=reads, polled=self._radio.ports)
+
+
+def _along_wall(corners, rng):
+    """Poses 1 to 2 m apart that face to the left of a closed wall, and stand 5 cm off it."""
+    corners = np.vstack([corners, corners[0]])
+    sides = np.diff(corners, axis=0)
+    reached = np.r_[0, np.hypot(*sides.T).cumsum()]
+    at = rng.uniform(1, 2, int(reached[-1])).cumsum()
+    at = at[at < reached[-1]]
+    facing = np.arctan2(sides[:, 0], -sides[:, 1])[np.searchsorted(reached, at) - 1]
+    on_wall = np.column_stack([np.interp(at, reached, corners[:, 0]), np.interp(at, reached, corners[:, 1]), facing])
+    return compose(on_wall, np.array([0.05, 0, 0]))

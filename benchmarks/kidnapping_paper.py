@@ -1,6 +1,6 @@
 """The experiment of Bukhori and Ismail (2017), with our default detector as a ninth.
 
-python benchmarks/kidnapping_paper.py [--trials 50] [--out runs/kidnapping-paper]
+python benchmarks/kidnapping_paper.py [--trials 50] [--tags] [--out runs/kidnapping-paper]
 
 Prints the paper's two tables beside ours, and leaves them in --out with the heat maps. It resumes where it was stopped.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 import corridor
 import matplotlib.pyplot as plt
 import numpy as np
-from corridor import NAMES, Corridor
+from corridor import NAMES, Corridor, TaggedCorridor
 from rich.console import Console
 from rich.progress import track
 
@@ -36,7 +36,12 @@ PAPER = {
 def code_version():
     """Trials are kept under this name, so that a resumed run never mixes in those of other code."""
     package = Path(tagrover.__file__).parent
-    files = [Path(corridor.__file__), *package.glob("localization/*.py"), *package.glob("sensors/*.py")]
+    files = [
+        Path(corridor.__file__),
+        *package.glob("localization/*.py"),
+        *package.glob("sensors/*.py"),
+        package / "sim/radio.py",
+    ]
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:12]
 
 
@@ -54,7 +59,7 @@ def run_trials(scenarios, trials, folder):
 
 
 def discrimination(scores):
-    """F of equation 9, of shape (trials, steps, detectors). It is −1 where a kidnapping at best ties, or has no score."""
+    """F of equation 9, of shape (trials, steps, detectors). A tie, or a step with no score, fails too: −1."""
     clean, kidnapped = np.nan_to_num(scores[:, 0], nan=-np.inf), scores[:, 1]
     second, first = np.split(np.sort(clean, axis=1)[:, -2:], 2, axis=1)
     others = np.where(clean == first, second, first)  # the highest score at any other step
@@ -66,13 +71,14 @@ def discrimination(scores):
 
 
 def table(name, performance):
-    yield f"| Fails, % ({name} scale) | Paper, 1,000 | Paper, 200 | Paper, Δ | Ours, 1,000 | Ours, 200 | Ours, Δ | Our median F |"
+    yield f"| Fails, % ({name} scale) | Paper: 1,000 | 200 | Δ | Ours: 1,000 | 200 | Δ | Median F |"
     yield "|---" * 8 + "|"
     ours = np.transpose([100 * (performance[name, particles] < 0).mean(axis=(0, 1)) for particles in PARTICLES])
     medians = np.median(performance[name, PARTICLES[0]], axis=(0, 1))
     for detector, theirs, own, median in itertools.zip_longest(NAMES, PAPER.get(name, ()), ours, medians):
         cells = [f"{value:.2f}" for pair in (theirs, own) if pair is not None for value in (*pair, np.ptp(pair))]
-        yield f"| `{detector}` | {' | '.join(['–'] * (6 - len(cells)) + cells)} | {f'{median:.2f}' if median > 0 else '< 0'} |"
+        cells = ["–"] * (6 - len(cells)) + cells + [f"{median:.2f}" if median > 0 else "< 0"]
+        yield f"| `{detector}` | {' | '.join(cells)} |"
 
 
 def about_the_default(scenarios, scores, performance):
@@ -114,8 +120,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=50)
     parser.add_argument("--out", type=Path, default=Path("runs/kidnapping-paper"))
+    parser.add_argument("--tags", action="store_true", help="add the small-scale scenario with tags on the walls")
     arguments = parser.parse_args()
-    scenarios = {scale: Corridor(scale) for scale in PAPER}
+    scenarios = {scale: Corridor(scale) for scale in PAPER} | (
+        {"tagged-small": TaggedCorridor()} if arguments.tags else {}
+    )
     scores = run_trials(scenarios, arguments.trials, arguments.out / code_version())
     performance = {key: discrimination(each) for key, each in scores.items()}
     tables = [*(table(name, performance) for name in scenarios), about_the_default(scenarios, scores, performance)]

@@ -37,9 +37,8 @@ def write_report(
     """
     events = sorted(events, key=lambda event: event.time)
     snapshots = replay.snapshots if replay else []
-    start = (
-        track.time[0] if track else min((each.time for each in [*events, *(s.estimate for s in snapshots)]), default=0)
-    )
+    times = [event.time for event in events] + [snapshot.estimate.time for snapshot in snapshots]
+    start = track.time[0] if track else min(times, default=0.0)
     pictures = {"floor": map_picture(grid) if grid else None} | (coverage_pictures(coverage) if coverage else {})
     data: dict[str, Any] = {
         "pictures": {name: picture for name, picture in pictures.items() if picture},
