@@ -110,7 +110,7 @@ def test_chunks_come_in_time_order_with_one_index(saved, monkeypatch):
     [
         (f"epc\n{A}\n\n3.03E+23\n", r"row 4: epc: a spreadsheet turned this EPC into the number 3\.03E\+23"),
         (f"3,03E+23;-60\n{A};-60\n", "row 1: epc: a spreadsheet"),
-        (f"x,oops,-60\nx,{A},-60\n", "row 1: epc: 'oops' is not an EPC"),
+        (f"x,oops,,1,-60\nx,{A},25-3,1,-60\n", "row 1: epc: 'oops' is not an EPC"),
         (f"time,epc\n1.67351E+09,{A}\n", "rounded the time"),
         (f"time,epc\n45950.601,{A}\n", "day number"),
         (f"time,epc\n01/02/2024 10:00:00,{A}\n", "day or the month first"),

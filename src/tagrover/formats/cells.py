@@ -33,6 +33,8 @@ def clean_epc(text: str) -> str:
 
 def looks_like_epc(text: str) -> bool:
     """Whether a cell can be taken for an EPC with no header to say so."""
+    if len(text) < 5:
+        return False
     try:
         epc = clean_epc(text)
     except ValueError:

@@ -20,6 +20,7 @@ EPC_HEADINGS = ("epc", "epc hex", "hex epc", "epc 96", "epc id", "epc code", "ta
 _SEPARATORS = ",;\t| "
 _COMMENTS = ("//", "# ")
 _HEAD = 200  # the lines in which the header is looked for
+_CHUNK = 2048
 _UNIT = re.compile(r"(.+?)(?:\s*[(\[](.*)[)\]]|[\s_/-]+(m|cm|mm|ft|in|s|ms|us|ns|deg|rad|dbm|hz|khz|mhz|utc))")
 _NUMERIC = re.compile(r"[-+.,:/ T]*\d[-+.,:/ TZ\d]*")
 _TOTAL = re.compile(r"\W*(grand )?(total|sum)s?\W*(\d+( \w+)?)?", re.IGNORECASE)
@@ -104,7 +105,6 @@ def read_chunks(
     required: Collection[str] = (),
     guess: Guess | None = None,
     problems: list[str] | None = None,
-    size: int = 2048,
 ) -> Iterator[Table]:
     """A table as one or more runs of rows. With `problems`, it is a log, whose end may be cut off."""
     path = Path(path)
@@ -117,12 +117,12 @@ def read_chunks(
     reader = _split(chain(head[layout.skipped :], lines), layout.separator, strict=True)
     first = layout.skipped + 1
     try:
-        rows = list(islice(reader, size))
+        rows = list(islice(reader, _CHUNK))
         while True:
-            following = list(islice(reader, size))
-            if len(following) < size:
+            following = list(islice(reader, _CHUNK))
+            if len(following) < _CHUNK:
                 rows, following = rows + following, []
-            keep = [bool("".join(row).strip()) and not row[0].startswith(_COMMENTS) for row in rows]
+            keep = [row != [] and (row[0][:1].isalnum() or _has_data(row)) for row in rows]
             if not following:
                 _drop_ending(rows, keep, layout, path, problems)
             yield _tabulate(rows, keep, first, layout, units, path)
@@ -132,6 +132,10 @@ def read_chunks(
     except csv.Error as error:
         place = f"row {layout.skipped + reader.line_num}"  # type: ignore[attr-defined]
         raise InputError(f"a quote is misplaced or never closed ({error})", path, place) from None
+
+
+def _has_data(row: list[str]) -> bool:
+    return bool("".join(row).strip()) and not row[0].startswith(_COMMENTS)
 
 
 def _tabulate(
@@ -242,7 +246,7 @@ def _is_row(cells: list[str], sound: list[str], epc: int) -> bool:
     if len(cells) != len(sound) or cells[0].startswith(_COMMENTS):
         return False
     numbers = [at for at, cell in enumerate(sound) if _NUMERIC.fullmatch(cell) and at != epc]
-    if numbers and all(_NUMERIC.fullmatch(cells[at]) for at in numbers):
+    if 2 * sum(bool(_NUMERIC.fullmatch(cells[at])) for at in numbers) > len(numbers):
         return True
     return bool(re.search(r"(?i)[0-9a-f]{12}", cells[epc]))
 
@@ -265,7 +269,7 @@ def _heading(text: str) -> tuple[str, str]:
 
 def _cells(line: str, separator: str) -> list[str]:
     try:
-        return next(_split([line[: 1 << 14]], separator), [])
+        return next(_split([line[: 1 << 13]], separator), [])
     except csv.Error:
         return []
 
