@@ -13,7 +13,7 @@ from scipy.special import expit
 from tagrover.calibration import field
 from tagrover.calibration._adjustment import add_rows
 from tagrover.calibration.samples import Samples
-from tagrover.geometry import Floats, Ints, Mask, Pose, compose, invert, transform_points
+from tagrover.geometry import Floats, Ints, Mask, Pose, transform_points
 from tagrover.sensors.reader import beams_of
 from tagrover.sensors.tags_site import loss_terms
 from tagrover.stock.sightings import Sightings
@@ -152,7 +152,9 @@ class Adjustment:
             add_rows(*arrays, normal, gradient)
         return normal, gradient
 
-    def _slopes(self, rows: Mask, by_point: Floats, points: Floats, stretch: Floats, facing: Floats, sides: Floats) -> Floats:
+    def _slopes(
+        self, rows: Mask, by_point: Floats, points: Floats, stretch: Floats, facing: Floats, sides: Floats
+    ) -> Floats:
         """The chain rule, from the seeming point back to the unknowns in their order."""
         inquiry: Ints = self.samples.inquiry[rows]
         base = self._base()[inquiry]

@@ -94,11 +94,15 @@ def find_clock_offset(recordings: Sequence[Recording], robot: Robot, position: F
         return 0.0
     scatter = np.full(len(_CLOCK_OFFSETS_S), np.inf)
     for index, offset in enumerate(_CLOCK_OFFSETS_S):
-        pairs = [(each.journal, reads) for each, reads in zip(recordings, chosen, strict=True) if len(each.journal.time)]
+        pairs = [
+            (each.journal, reads) for each, reads in zip(recordings, chosen, strict=True) if len(each.journal.time)
+        ]
         posed = np.concatenate([journal.has_pose(reads.time + offset) for journal, reads in pairs])
         if posed.mean() < 0.5:
             continue
-        poses = [compose(journal.pose_at(reads.time + offset), mounts[reads.port.clip(0, 1024)]) for journal, reads in pairs]
+        poses = [
+            compose(journal.pose_at(reads.time + offset), mounts[reads.port.clip(0, 1024)]) for journal, reads in pairs
+        ]
         ahead, tags = np.concatenate(poses)[posed, :2], tag[posed]
         if position is None:
             counts = np.maximum(np.bincount(tags), 1)
@@ -128,7 +132,9 @@ def check_wiring(
         now, options = agreement(antennas), _rewirings(antennas, turns=surveyed)[:_REWIRINGS_MAX]
         gains = [(agreement(rewired) - now).sum() for rewired, _ in options]
         # Of two rewirings that are nearly as good, a swap is the likelier mistake.
-        best = max(range(len(options)), key=lambda i: gains[i] * (1 + (options[i][1].kind == "swapped") / 4), default=None)
+        best = max(
+            range(len(options)), key=lambda i: gains[i] * (1 + (options[i][1].kind == "swapped") / 4), default=None
+        )
         if best is None or gains[best] < _CLEAR_GAIN * 2:
             break
         antennas = options[best][0]

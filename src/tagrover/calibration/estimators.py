@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import KDTree
 
 from tagrover.geometry import Floats, Mask
@@ -19,7 +20,9 @@ def grid_models(points: Floats, detected: Mask, cells_m: Sequence[float] = GRID_
     for cell_m in cells_m:
         half = int(REACH_M / cell_m) + 2
         size = 2 * half + 1
-        bins, wanted = (np.rint(each[:, :2] / cell_m).clip(-half, half).astype(int) + half for each in (points, _plane()))
+        bins, wanted = (
+            np.rint(each[:, :2] / cell_m).clip(-half, half).astype(int) + half for each in (points, _plane())
+        )
         flat = bins[:, 1] * size + bins[:, 0]
         chance = np.bincount(flat, detected, size**2) / np.maximum(np.bincount(flat, minlength=size**2), 1)
         models.append(ReaderModel.flat(_as_table(chance[wanted[:, 1] * size + wanted[:, 0]]), "grid"))
@@ -35,6 +38,11 @@ def knn_models(points: Floats, detected: Mask, neighbours: Sequence[int] = NEIGH
         _, nearest = tree.query(cells[first : first + _QUERIES_AT_ONCE], k=np.arange(counts.max()) + 1)
         chance[first : first + _QUERIES_AT_ONCE] = np.cumsum(detected[nearest], axis=1)[:, counts - 1] / counts
     return [ReaderModel.flat(_as_table(each), "knn") for each in chance.T]
+
+
+def fixed_setup_model(points: Floats, chance: Floats) -> ReaderModel:
+    """Rates that were measured at (n, 2) points, interpolated linearly. Outside the measured area it is 0."""
+    return ReaderModel.flat(_as_table(LinearNDInterpolator(points, chance, 0.0)(_plane()[:, :2]).clip(0, 1)), "fixed")
 
 
 def _plane() -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -11,11 +10,11 @@ from tagrover.calibration.checks import Finding
 from tagrover.calibration.learning import Learned, best_tags, learn, only
 from tagrover.calibration.recording import Recording, sight
 from tagrover.calibration.search import Search, cross_validate, tune_trust
+from tagrover.calibration.settings import CalibrationSettings
 from tagrover.errors import InputError
 from tagrover.geometry import Floats
 from tagrover.progress import Progress, silent
 from tagrover.sensors.reader import ReaderModel
-from tagrover.settings import Settings
 from tagrover.stock.placement import place_sighted
 from tagrover.stock.sightings import Sightings
 from tagrover.world import Antenna, EpcIndex, Robot, TagMap
@@ -24,16 +23,18 @@ _WIRING_TAGS = 40
 _CORRELATION_MIN = 0.3
 
 
-class CalibrationSettings(Settings):
-    method: Literal["default", "grid", "knn"] = "default"
-
-
 @dataclass(frozen=True, eq=False)
 class Calibration:
     model: ReaderModel
     findings: list[Finding]
     search: Search
     learned: Learned  # the default model's fit, which the checks rest on whatever the method
+
+    @property
+    def chance(self) -> Floats:
+        """What the model says of each of the fit's samples."""
+        learned = self.learned
+        return self.model.chance_at(learned.antennas[0], learned.points) if self.model.plain else learned.chance
 
 
 def calibrate_reader(

@@ -43,7 +43,9 @@ def estimate(
     """The paper's model for each value of its parameter."""
     sightings, _ = sight(recordings, robot, time_offset_s)
     samples = Samples.of(sightings, tags.position, _SAMPLES_MAX)
-    models = (grid_models if method == "grid" else knn_models)(samples.points(sightings, tags.position), samples.detected)
+    models = (grid_models if method == "grid" else knn_models)(
+        samples.points(sightings, tags.position), samples.detected
+    )
     return [replace(model, time_offset_s=time_offset_s) for model in models]
 
 

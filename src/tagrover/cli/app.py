@@ -5,6 +5,7 @@ import sys
 import typer
 
 from tagrover.cli.build_map import build_map
+from tagrover.cli.calibrate import calibrate
 from tagrover.cli.inspect import inspect
 from tagrover.cli.localize import localize
 from tagrover.errors import InputError
@@ -17,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for verb in (inspect, build_map, localize):
+for verb in (inspect, build_map, localize, calibrate):
     app.command("map" if verb is build_map else None)(verb)
 
 

@@ -3,6 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
+from tagrover.calibration.settings import CalibrationSettings
 from tagrover.formats.toml import read_toml
 from tagrover.localization.settings import LocalizationSettings, MappingSettings
 from tagrover.settings import Settings
@@ -11,6 +12,7 @@ AnyPath = str | PathLike[str]
 
 
 class Config(Settings):
+    calibration: CalibrationSettings = CalibrationSettings()
     localization: LocalizationSettings = LocalizationSettings()
     mapping: MappingSettings = MappingSettings()
 

@@ -15,6 +15,7 @@ from tagrover.world import Frame, Robot, TagMap
 
 _DETECTIONS_MAX, _MISSES_MAX = 64, 128  # in one round; of more, a weighted selection stands for all
 _INDEPENDENT_TAGS = 30.0  # the model's own error is common to all tags, so their evidence levels off here
+_PAPER_TAGS = 8  # the paper's models were made for a few detections a round; more count as this many
 _ANSWERS_ASSUMED = 3.0  # the prior's weight, in detections, that the reader has time for every tag in range
 _FRESH_M, _FRESH_RAD = 0.15, 0.2  # a round from where the last was made repeats most of its errors
 _LANDMARK_M = 0.7  # a tag whose place is this unsure counts half
@@ -90,7 +91,9 @@ class TagSensor:
 
     def levelled(self, tempering: Floats) -> Floats:
         """What is left of a model's tempering when so many tags answer at once."""
-        return tempering / (1 + tempering * (0 if self.model.plain else self.detections / _INDEPENDENT_TAGS))
+        if self.model.plain:
+            return tempering * _PAPER_TAGS / max(self.detections, _PAPER_TAGS)
+        return tempering / (1 + tempering * self.detections / _INDEPENDENT_TAGS)
 
     def log_likelihood(self, map_from_base: Pose) -> Floats:
         return self.freshness * self.tempering * self.evidence(map_from_base)
