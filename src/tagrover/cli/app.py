@@ -6,6 +6,7 @@ import typer
 
 from tagrover.cli.build_map import build_map
 from tagrover.cli.calibrate import calibrate
+from tagrover.cli.count import count
 from tagrover.cli.inspect import inspect
 from tagrover.cli.localize import localize
 from tagrover.errors import InputError
@@ -18,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for verb in (inspect, build_map, localize, calibrate):
+for verb in (inspect, build_map, localize, count, calibrate):
     app.command("map" if verb is build_map else None)(verb)
 
 

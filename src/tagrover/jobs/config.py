@@ -7,6 +7,7 @@ from tagrover.calibration.settings import CalibrationSettings
 from tagrover.formats.toml import read_toml
 from tagrover.localization.settings import LocalizationSettings, MappingSettings
 from tagrover.settings import Settings
+from tagrover.stock.settings import LedgerSettings, ReconcileSettings
 
 AnyPath = str | PathLike[str]
 
@@ -15,6 +16,8 @@ class Config(Settings):
     calibration: CalibrationSettings = CalibrationSettings()
     localization: LocalizationSettings = LocalizationSettings()
     mapping: MappingSettings = MappingSettings()
+    ledger: LedgerSettings = LedgerSettings()
+    reconcile: ReconcileSettings = ReconcileSettings()
 
 
 def load_config(config: AnyPath | Config | None) -> Config:

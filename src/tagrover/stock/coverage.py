@@ -14,7 +14,7 @@ from tagrover.sensors.raycast import RayCaster
 from tagrover.sensors.reader import ReaderModel
 from tagrover.stock.ledger import Journal
 from tagrover.stock.viewpoints import line_of_sight
-from tagrover.world import UNKNOWN, Antenna, OccupancyGrid, Robot
+from tagrover.world import FREE, UNKNOWN, Antenna, OccupancyGrid, Robot
 
 LIKELY = 0.9  # the chance of a read from which a place counts as covered
 _REACH_M = 4.0  # the model may promise more, but only in free space
@@ -99,12 +99,10 @@ class Exposure:
                 total += np.bincount(slot, chance * visible * batch[place, 4], total.size).reshape(total.shape)
         return total
 
-    def coverage(self) -> Coverage | None:
+    def coverage(self) -> Coverage:
         """Over the map and the path. Without a map, the gaps are where the reader was down or the robot lost."""
-        if not self._passes:
-            return None
         path = np.concatenate([places[:, :2] for _, places in self._passes])
-        faces = np.empty((0, 2)) if self._grid is None else _faces(self._grid)
+        faces = np.empty((0, 2)) if self._grid is None else _faces(self._grid, path)
         extent = np.concatenate([faces, path - _REACH_M, path + _REACH_M])
         corner, size = extent.min(axis=0), np.ptp(extent, axis=0)
         resolution = max(_CELL_M, float(np.sqrt(size.prod() / _CELLS_MAX)), size.max() / _CELLS_MAX)
@@ -136,9 +134,12 @@ def outside_shop(grid: OccupancyGrid, position: Floats, sigma_m: Floats) -> Mask
     return outside
 
 
-def _faces(grid: OccupancyGrid) -> Floats:
-    """The occupied cells that border on free ones."""
-    return grid.to_map(np.argwhere(grid.occupied & ndimage.binary_dilation(grid.free))[:, ::-1] + 0.5)
+def _faces(grid: OccupancyGrid, path: Floats) -> Floats:
+    """The occupied cells that border on the floor: the free space that is joined to the path."""
+    regions = ndimage.label(grid.free)[0]
+    column, row = grid.to_cells(path[grid.at(path) == FREE]).astype(int).T
+    floor = np.isin(regions, np.unique(regions[row, column]))
+    return grid.to_map(np.argwhere(grid.occupied & ndimage.binary_dilation(floor))[:, ::-1] + 0.5)
 
 
 def _places(journal: Journal, antenna: Antenna, alone: bool, inquiry_s: float) -> Floats:

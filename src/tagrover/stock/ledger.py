@@ -4,20 +4,13 @@ from array import array
 from dataclasses import dataclass, replace
 
 import numpy as np
-from pydantic import PositiveFloat
 
 from tagrover.geometry import Floats, Ints, Mask, Pose, interpolate_poses
-from tagrover.settings import Settings
+from tagrover.stock.settings import LedgerSettings
 from tagrover.world import Estimate, Event, Frame, Reads, State
 
 _FRAMES_PER_CHUNK = 256
 _BUSY_READS_PER_S = 10  # tags fade out gradually: a reader that falls silent from this rate has stopped
-
-
-class LedgerSettings(Settings):
-    silence_s: PositiveFloat = 3.0  # a reader that does not say when it polls may be down after this long
-    kidnap_notice_s: PositiveFloat = 3.0  # how long a kidnapping may have gone unnoticed
-    pose_gap_s: PositiveFloat = 2.5  # no pose is interpolated across a longer gap
 
 
 @dataclass(frozen=True, eq=False)

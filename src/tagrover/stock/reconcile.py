@@ -5,18 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from pydantic import PositiveFloat
 
 from tagrover.geometry import Mask
-from tagrover.settings import Settings
 from tagrover.stock.absence import doubt_of_unplaced, doubts_of_placed, has_moved
 from tagrover.stock.coverage import Coverage, Exposure
 from tagrover.stock.listing import Reason, Status, StockList
+from tagrover.stock.settings import ReconcileSettings
 from tagrover.world import EpcIndex
-
-
-class ReconcileSettings(Settings):
-    moved_m: PositiveFloat = 1.0  # an item that has gone less far is where it was
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,9 @@ import numpy as np
 
 from tagrover.geometry import Floats, Mask, Pose, compose, transform_points
 from tagrover.stock.ledger import Journal
+from tagrover.stock.listing import StockList
 from tagrover.stock.placement import Placement
+from tagrover.world import EpcIndex
 
 _AGREE_M = 0.8
 _SAME_FRAME_M = 0.3
@@ -42,14 +44,26 @@ def find_frame(source: Floats, target: Floats) -> Pose | None:
     return best if agreeing(best).mean() > 0.5 else as_is
 
 
+def find_stock_frame(source: StockList, target: StockList) -> Pose | None:
+    """`target_from_source`, by the items that both have a place for."""
+    rows = EpcIndex(target.epc).find(source.epc)
+    return find_frame(source.place[rows >= 0, :2], target.place[rows[rows >= 0], :2])
+
+
 def moved_points(new_from_old: Pose, points: Floats) -> Floats:
     """Points of shape (n, 2) or (n, 3) in another frame; heights stay."""
-    return np.column_stack([transform_points(new_from_old, points[:, :2]), points[:, 2:]])
+    return np.column_stack([transform_points(new_from_old, points[:, :2]), points[:, 2:] + 0 * new_from_old[0]])
 
 
 def moved_placement(new_from_old: Pose, placement: Placement) -> Placement:
     rotation = moved_points(new_from_old * [0, 0, 1], np.eye(3)).T
     return Placement(moved_points(new_from_old, placement.position), rotation @ placement.covariance @ rotation.T)
+
+
+def moved_stock(new_from_old: Pose, stock: StockList) -> StockList:
+    """A transform of NaN leaves the items without places."""
+    columns = {name: moved_points(new_from_old, getattr(stock, name)) for name in ("position", "previous", "seen_from")}
+    return replace(stock, **columns)
 
 
 def moved_journal(new_from_old: Pose, journal: Journal) -> Journal:

@@ -1,18 +1,49 @@
-"""Goods stand in rows, so a tag's neighbours say something about its distance, which is what a drive measures worst."""
+"""Goods stand on fixtures and in rows. That says something about a tag's distance, which a drive measures worst."""
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from tagrover.geometry import Floats
 from tagrover.stock.placement import Placement
 from tagrover.stock.viewpoints import line_of_sight
+from tagrover.world import OccupancyGrid
 
+_OVERHANG_M, _SHELF_DEPTH_M = 0.07, 0.35  # how far goods lie before and behind what a lidar sees of a fixture
+_ELSEWHERE = 0.01  # the odds of any other place, such as a rail that the lidar passes under
+_WIDEN = 1.3
 _NEIGHBOURS, _NEIGHBOURS_MIN = 24, 4
 _REACH_M = 2.5
 _OTHER_SIDE_M = 2.0  # a right angle between two lines of sight counts as √2 times this distance
 _SLOPE_SIGMA = 0.3  # of the row against the line of sight's normal
 _DEPTH_MIN_M = 0.04  # the least scatter that goods in a row are taken to have
 _BATCH = 20_000
+
+
+def pull_to_fixtures(placement: Placement, grid: OccupancyGrid) -> Placement:
+    """Weigh each tag's Gaussian by where the map has room for goods. One that is far from any fixture stays put."""
+    position, covariance = placement.position.copy(), placement.covariance.copy()
+    placed = np.flatnonzero(np.isfinite(position[:, 0]))
+    if not grid.free.any() or not grid.occupied.any():
+        return placement
+    behind = ndimage.distance_transform_cdt(~grid.free) * np.float32(grid.resolution)
+    before = ndimage.distance_transform_cdt(~grid.occupied) * np.float32(grid.resolution)
+    room = np.exp(np.where(grid.free, -0.5 * (before / _OVERHANG_M) ** 2, -behind / _SHELF_DEPTH_M))
+    room = np.pad(room, 1) + _ELSEWHERE
+    lattice = np.mgrid[-3:3.1:0.375, -3:3.1:0.375].reshape(2, -1)
+    density = np.exp(-0.5 * (lattice**2).sum(axis=0))
+    for rows in np.array_split(placed, len(placed) // 2048 + 1):
+        steps = _WIDEN * np.linalg.cholesky(covariance[rows, :2, :2]) @ lattice
+        points = (position[rows, :2, None] + steps).transpose(0, 2, 1).reshape(-1, 2)
+        column, row = np.clip(grid.to_cells(points) + 1, 0, np.array(room.shape[::-1]) - 1).astype(int).T
+        weight = room[row, column].reshape(len(rows), len(density)) * density
+        weight /= weight.sum(axis=1, keepdims=True)
+        shift = steps @ weight[:, :, None]
+        steps -= shift
+        position[rows, :2] += shift[:, :, 0]
+        covariance[rows, :2, :2] = (steps * weight[:, None]) @ steps.transpose(0, 2, 1) / _WIDEN**2 + np.eye(2) * 1e-3
+        covariance[rows, 2, :2] = covariance[rows, :2, 2] = 0
+    return Placement(position, covariance)
 
 
 def pull_to_rows(placement: Placement, seen_from: Floats) -> Placement:
@@ -38,18 +69,20 @@ def pull_to_rows(placement: Placement, seen_from: Floats) -> Placement:
         offsets = points[near] - points[rows, None]
         depth = (offsets * sight[rows, None]).sum(axis=2)
         along = (offsets * sight[rows, None, ::-1] * [-1, 1]).sum(axis=2)
-        gap, row_variance = _fit_rows(along, depth, variance[near], real)
+        gap, row_variance, scatter = _fit_rows(along, depth, variance[near], real)
         total = row_variance + variance[rows]
         belongs = 1 / (1 + 0.01 * np.exp(np.minimum(gap**2 / (2 * total), 50)))
         gain = towards[rows] * (belongs / total)[:, None]
         position[placed[rows]] += gain * gap[:, None]
-        covariance[placed[rows]] -= gain[:, :, None] * towards[rows, None]
+        # What the neighbours' scatter does not show of their errors is common to the row, and stays.
+        own = np.minimum(scatter / variance[rows], 1)[:, None, None]
+        covariance[placed[rows]] -= own * gain[:, :, None] * towards[rows, None]
     position[:, 2] = np.maximum(position[:, 2], 0)
     return Placement(position, covariance)
 
 
-def _fit_rows(along: Floats, depth: Floats, variance: Floats, real: Floats) -> tuple[Floats, Floats]:
-    """A robust line through each row of neighbours: its depth at `along` = 0, and how far off it a tag may truly be."""
+def _fit_rows(along: Floats, depth: Floats, variance: Floats, real: Floats) -> tuple[Floats, Floats, Floats]:
+    """Robust lines: the depth at `along` = 0, and the variance about it of a true depth and of the estimates."""
 
     def mean(values: Floats) -> Floats:
         return (weight * values).sum(axis=1, keepdims=True) / weight.sum(axis=1, keepdims=True)
@@ -63,4 +96,4 @@ def _fit_rows(along: Floats, depth: Floats, variance: Floats, real: Floats) -> t
         gap, doubt = mean(depth) - slope * mean(along), 1 / precision + mean(along) ** 2 / leverage
         scatter = np.maximum(mean(residual**2) - mean(variance), 0) + _DEPTH_MIN_M**2
         weight = real / (scatter + variance + residual**2 / 4)
-    return gap[:, 0], (scatter + doubt)[:, 0]
+    return gap[:, 0], (scatter + doubt)[:, 0], mean(residual**2)[:, 0]
