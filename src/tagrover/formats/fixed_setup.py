@@ -7,6 +7,7 @@ import numpy as np
 from tagrover.errors import InputError
 from tagrover.formats.cells import parse_number
 from tagrover.formats.table import Table, read_table
+from tagrover.formats.tags import read_metres
 from tagrover.geometry import Floats
 from tagrover.sensors.reader import REACH_M
 
@@ -18,15 +19,12 @@ _COLUMNS = {
     "misses": ("missed", "negatives", "failures"),
     "rate": ("detection rate", "probability", "chance", "q"),
 }
-_METRES = {"": 1, "m": 1, "cm": 0.01, "mm": 0.001}
 
 
 def read_fixed_setup(path: str | PathLike[str]) -> tuple[Floats, Floats]:
     """(n, 2) points, ahead of the antenna and to its left, and the rate at each. Rows at one point are pooled."""
     table = read_table(path, _COLUMNS, required=("x", "y"))
-    if any(table.units.get(name, "") not in _METRES for name in "xy"):
-        raise InputError("x and y must be in m, cm or mm", path)
-    points = np.column_stack([table.numbers(name) * _METRES[table.units.get(name, "")] for name in "xy"])
+    points = np.column_stack([read_metres(table, name) for name in "xy"])
     detections, attempts = _counts(table)
     for wrong, cause in [
         (np.isnan(points).any(axis=1), "needs both x and y"),

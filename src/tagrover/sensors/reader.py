@@ -76,6 +76,10 @@ class ReaderModel:
         table, whole = np.asarray(chance, np.float32)[None, None], Trust(tempering=1, detection=1)
         return cls(beams_of(()), table, np.zeros_like(table), np.full_like(table, np.inf), method, trust=whole)
 
+    def __deepcopy__(self, _: object) -> Self:
+        """Copies of a filter share its model, which never changes."""
+        return self
+
     @property
     def reach_m(self) -> float:
         """No tag is read from further away."""

@@ -9,6 +9,7 @@ from tagrover.geometry import Floats, Ints, Pose, compose, invert, transform_poi
 from tagrover.sensors import _tags
 from tagrover.sensors.reader import CELL_M, ReaderModel, table_points
 from tagrover.sensors.reader_stream import InquiryStream, Round
+from tagrover.sensors.tags_change import TagChange
 from tagrover.sensors.tags_site import landmarks
 from tagrover.sensors.tags_strips import Strips
 from tagrover.world import Frame, Robot, TagMap
@@ -42,7 +43,8 @@ class TagSensor:
         self.detections = 0  # of known tags, in the latest round
         self.rounds = 0  # completed so far, with or without a measurement
         self.freshness = 1.0  # the share of the latest round that is news
-        self._rounds_standing = 0
+        self.change: float | None = None  # of the tags in range, known or not, at the latest round
+        self._rounds_standing, self._changes = 0, TagChange()
         antennas = self.robot.antennas
         self._stream = InquiryStream(model, self.robot)
         self._rng = np.random.default_rng(seed)
@@ -81,6 +83,7 @@ class TagSensor:
             return False
         self.rounds += 1
         self._measurement = self._measure(completed)
+        self.change = self._changes.add(completed.inquiries)
         self.freshness = self._freshness(completed.motion)
         return len(self._measurement.tags) > 0
 
