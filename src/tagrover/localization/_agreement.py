@@ -57,23 +57,39 @@ def fit(
 
 
 @kernel
-def crossing(hits: np.ndarray, flank_ranges: np.ndarray) -> np.ndarray:
-    """For each pose, the share of its beams that went through a wall. The flanks of the hits come first."""
+def misfits(
+    unexplored: np.ndarray,
+    map_from_grid: np.ndarray,
+    resolution: float,
+    hits: np.ndarray,
+    poses: np.ndarray,
+    flank_ranges: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each pose, the shares of its beams that went through a wall, and that went freely into the unknown."""
     total = 1e-9
     for k in range(hits.shape[1]):
         total += _weight(hits, k)
-    shares, miss_weight = np.zeros(len(flank_ranges)), _MISS_WEIGHT * total / max(hits.shape[1], 1)
-    for i in range(len(flank_ranges)):
+    crossing, unmapped = np.zeros(len(poses)), np.zeros(len(poses))
+    for i in range(len(poses)):
+        column, row = to_cells(map_from_grid, resolution, poses[i, 0], poses[i, 1])
+        sin, cos = sin_cos(poses[i, 2] - map_from_grid[2])
         crossed = unseen = 0.0
         for k in range(flank_ranges.shape[1] // 2):
-            if max(flank_ranges[i, 2 * k], flank_ranges[i, 2 * k + 1]) == np.inf:
-                continue
-            if k < hits.shape[1]:
+            walled = max(flank_ranges[i, 2 * k], flank_ranges[i, 2 * k + 1]) < np.inf
+            if k >= hits.shape[1]:
+                unseen += walled * _MISS_WEIGHT * total / max(hits.shape[1], 1)
+            elif walled:
                 crossed += _weight(hits, k)
             else:
-                unseen += miss_weight
-        shares[i] = (crossed + unseen) / (total + unseen)
-    return shares
+                forward, left = end_point(hits, k)
+                x, y = (
+                    column + (cos * forward - sin * left) / resolution,
+                    row + (sin * forward + cos * left) / resolution,
+                )
+                if not (0 <= x < unexplored.shape[1] and 0 <= y < len(unexplored)) or unexplored[int(y), int(x)]:
+                    unmapped[i] += _weight(hits, k) / total
+        crossing[i] = (crossed + unseen) / (total + unseen)
+    return crossing, unmapped
 
 
 @kernel

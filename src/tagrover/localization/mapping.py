@@ -14,7 +14,7 @@ from tagrover.sensors.motion import travel
 from tagrover.world import FREE, OCCUPIED, UNKNOWN, Estimate, Frame, OccupancyGrid, Scan
 
 _HIT_RANGE_MAX = 40.0
-_MISS_RANGE_MAX = 10.0  # a beam with no return is weak evidence, and some lidars claim 80 m
+_MISS_RANGE_MAX = 16.0  # indoors, a longer beam with no return has met glass or dark cloth, not open space
 
 
 class GridBuilder:
@@ -37,7 +37,7 @@ class GridBuilder:
         hits, misses = Beams.of(scans)
         if hits[4].max(initial=0) > _HIT_RANGE_MAX:
             hits = hits.compress(hits[4] <= _HIT_RANGE_MAX, axis=1)
-        np.minimum(misses[4], _MISS_RANGE_MAX, out=misses[4])
+        misses = misses.compress(misses[4] <= _MISS_RANGE_MAX, axis=1)
         mounts = max(np.hypot(*scan.base_from_lidar[:2]) for scan in scans)
         reach = mounts + max(hits[4].max(initial=0), misses[4].max(initial=0))
         if padding := self._canvas.cover(map_from_base[:2] - reach, map_from_base[:2] + reach):

@@ -7,6 +7,9 @@ from tagrover.localization import _agreement, _matching
 from tagrover.sensors.beams import Rays
 from tagrover.sensors.surfaces import Surfaces
 
+SLIPS = np.array([[0, 0, turn] for turn in (0, -0.45, -0.3, -0.15, 0.15, 0.3, 0.45)] + [[-0.3, 0, 0], [0.3, 0, 0]])
+"""Offsets to try from a guess that may be further off than one match can mend."""
+
 
 def match_scan(
     surfaces: Surfaces, hits: Rays, guesses: Pose, covariance: Floats, sigma: float, reach: float = 0.0

@@ -1,13 +1,13 @@
 """Localizing on a map: a particle filter that tracks, a detector that doubts it, and a search that recovers."""
 
 import copy
-import math
 from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 
 from tagrover.geometry import Pose
+from tagrover.localization.change import ReadChange
 from tagrover.localization.detectors import make_detector
 from tagrover.localization.filter import ParticleFilter
 from tagrover.localization.kidnapping import Detector, Evidence
@@ -23,7 +23,6 @@ from tagrover.sensors.tags import TagSensor
 from tagrover.world import Estimate, Event, Frame, OccupancyGrid, Robot, State
 
 _START_SIGMAS = np.array([0.25, 0.25, 0.15])
-_SLIP_M, _SLIP_RAD, _SLIP_SIGMAS = 0.6, 0.4, 4.0
 _STRAY_READS_MIN = 3
 
 
@@ -54,6 +53,8 @@ class MonteCarloLocalizer:
         self._detector = detector or make_detector(settings.detector, settings.threshold)
         self._trust = Trust()
         self._recovery: Recovery | None = None  # while there is no track
+        self._reads = ReadChange()
+        self._read_change: float | None = None
         self._previous: Frame | None = None
         self._lost = False  # an alarm stands
         self.restart(start)
@@ -77,6 +78,7 @@ class MonteCarloLocalizer:
 
     def update(self, frame: Frame) -> Estimate | None:
         self._filter.observe(frame)
+        self._read_change = self._reads.add(frame)
         if not frame.scans:
             return None
         self._filter.propagate()
@@ -136,25 +138,21 @@ class MonteCarloLocalizer:
         return place.estimate(frame.time, state, reason, events)
 
     def _evidence(self, previous: Frame, frame: Frame, fix: Fix, rival_lead: Callable[[], float]) -> Evidence:
-        forward, left, turn = (fix.step - self._filter.step).tolist()
-        forward_variance, left_variance, turn_variance = self._filter.variance.tolist()
-        slip = max(
-            math.hypot(forward, left) / (_SLIP_M + _SLIP_SIGMAS * math.sqrt(max(forward_variance, left_variance))),
-            abs(math.remainder(turn, math.tau)) / (_SLIP_RAD + _SLIP_SIGMAS * math.sqrt(turn_variance)),
-        )
         strays = None
-        if self._tags in self._filter.measured and self._tags and self._tags.detections >= _STRAY_READS_MIN:
+        if self._tags and self._tags in self._filter.measured and self._tags.detections >= _STRAY_READS_MIN:
             strays = self._tags.stray_share(fix.place.poses[0])
-        agreement, noise = fix.place.agreement[0], self._lidar.noise.sigma
         return Evidence(
             previous.scans,
             frame.scans,
             fix.step,
             fix.log_likelihood,
-            agreement,
-            noise,
+            fix.place.agreement[0],
+            self._lidar.noise.sigma,
             rival_lead,
+            self._lidar.beams.hits.shape[1],
             fix.sag,
-            slip,
+            fix.place.unmapped[0],
+            fix.slip,
+            self._read_change,
             strays,
         )

@@ -45,7 +45,7 @@ class Recovery:
         anywhere = np.diag([max(grid.cells.shape) * grid.resolution] * 2 + [2 * np.pi]) ** 2 / 12
         if self.places is None:
             middle = grid.to_map(np.array(grid.cells.shape[::-1]) / 2)
-            return Places(np.append(middle, 0.0)[None], anywhere[None], np.zeros(1), np.zeros(1))
+            return Places(np.append(middle, 0.0)[None], anywhere[None], *np.zeros((3, 1)))
         best, offsets = self.places.pick(slice(1)), self.contenders - self.places.poses[0]
         offsets[:, 2] = wrap_angle(offsets[:, 2])
         spread = anywhere if best.agreement[0] < PLAUSIBLE else offsets.T @ offsets / len(offsets)
@@ -92,7 +92,7 @@ class Recovery:
     def _tag_doubt(self, poses: Pose) -> Floats:
         if self._tags is None or not self._tags.detections or not len(poses):
             return np.zeros(len(poses))
-        evidence = self._tags.model.trust.tempering * self._tags.evidence(poses)
+        evidence = self._tags.tempering * self._tags.evidence(poses)
         return np.minimum((evidence.max() - evidence) / _TAG_NATS, 1.0)
 
     def _tag_guesses(self) -> Pose:

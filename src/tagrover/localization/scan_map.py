@@ -14,10 +14,10 @@ from tagrover.localization.search import MapSearch, distinct
 from tagrover.sensors.beams import Beams, thin
 from tagrover.sensors.raycast import RayCaster
 from tagrover.sensors.surfaces import Surfaces
-from tagrover.world import Estimate, Event, OccupancyGrid, State
+from tagrover.world import UNKNOWN, Estimate, Event, OccupancyGrid, State
 
-_MATCH_SIGMA_M, _FIT_SIGMA_M = 0.08, 0.07
-_MATCH_BEAMS, _CHECK_BEAMS, _GLANCE_BEAMS = 200, 90, 48
+_MATCH_SIGMA_M, _FIT_SIGMA_M = 0.06, 0.08
+_MATCH_BEAMS, _CHECK_BEAMS, _GLANCE_BEAMS = 160, 72, 48
 _CANDIDATES, _FINALISTS = 250, 20
 _ROUGH = np.diag([0.3, 0.3, 0.15]) ** 2
 
@@ -32,6 +32,7 @@ class Places(NamedTuple):
     covariances: Floats
     fit: Floats  # the share of the scan that lies on a surface of the map
     crossing: Floats  # the share that went through one
+    unmapped: Floats  # the share that ended where the map knows nothing
 
     @property
     def agreement(self) -> Floats:
@@ -58,6 +59,8 @@ class ScanMap:
         self.grid = grid
         self.surfaces = Surfaces.of(grid)
         self.caster = RayCaster(grid)
+        near_surface = self.surfaces.tabulate(lambda distance: distance < 0.15, reach_m=0.4)[1:-1, 1:-1]
+        self._unexplored = (grid.cells == UNKNOWN) & (near_surface == 0)
         self._blur = 0.4 * max(grid.resolution - 0.05, 0)  # what a coarse map adds to any lidar's noise
 
     @cached_property
@@ -88,4 +91,5 @@ class ScanMap:
         sigma = math.hypot(_FIT_SIGMA_M, noise, self._blur)
         ranges = self.caster.cast_rays(poses, _agreement.flanks(*beams, sigma))
         fit = scan_fit(self.surfaces, beams.hits, poses, sigma)
-        return Places(poses, covariances, fit, _agreement.crossing(beams.hits, ranges))
+        frame = self.surfaces.map_from_grid, self.surfaces.resolution
+        return Places(poses, covariances, fit, *_agreement.misfits(self._unexplored, *frame, beams.hits, poses, ranges))

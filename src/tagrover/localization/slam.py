@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from tagrover.geometry import Floats, Pose, between, compose
+from tagrover.localization.change import scan_change
 from tagrover.localization.filter import Odometer
-from tagrover.localization.lost import scan_change
 from tagrover.localization.mapping import GridBuilder
-from tagrover.localization.matching import match_scan, scan_fit
+from tagrover.localization.matching import SLIPS, match_scan, scan_fit
 from tagrover.localization.recovery import Recovery
 from tagrover.localization.scan_map import ScanMap
 from tagrover.localization.sketch import Sketch
@@ -24,7 +24,6 @@ _FLOOR = np.array([0.02, 0.02, 0.01]) ** 2
 _KEY_TRAVEL = 0.25  # metres or radians between the scans that are added to the map
 _FIRST_SCANS = 5  # are all added, to average out the noise of what the rest is anchored to
 _SAG = 0.1
-_RETRIES = np.array([[0, 0, turn] for turn in (-0.45, -0.3, -0.15, 0.15, 0.3, 0.45)] + [[-0.3, 0, 0], [0.3, 0, 0]])
 _BROKEN_CHANGE, _BROKEN_FIT = 0.25, 0.45  # together a kidnapping; the fit is a share of the usual
 
 
@@ -88,7 +87,7 @@ class ScanMatchingLocalizer:
         poses, covariances = match_scan(surfaces, hits, guess[None], prior, sigma, reach=min(3 * turn_sigma, 0.3))
         fit = scan_fit(surfaces, hits, poses, sigma)[0]
         if fit < self._usual_fit - _SAG or turn_sigma > 0.05:
-            others, spreads = match_scan(surfaces, hits, compose(guess, _RETRIES), 4 * prior, sigma, reach=0.3)
+            others, spreads = match_scan(surfaces, hits, compose(guess, SLIPS), 4 * prior, sigma, reach=0.3)
             fits = scan_fit(surfaces, hits, others, sigma)
             if fits[best := fits.argmax()] > fit + _SAG / 2:
                 return others[best], spreads[best], fits[best]

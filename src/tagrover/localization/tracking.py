@@ -1,11 +1,14 @@
 """Following a pose that is roughly known: the particle filter's best cluster, refined by scan matching."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from tagrover.geometry import Floats, Pose, between, compose
+from tagrover.geometry import Floats, Pose, between, compose, wrap_angle
+from tagrover.localization.baseline import Baseline
 from tagrover.localization.filter import ParticleFilter
+from tagrover.localization.matching import SLIPS
 from tagrover.localization.scan_map import Places, ScanMap
 from tagrover.sensors.beams import Beams
 from tagrover.sensors.motion import travel
@@ -14,54 +17,82 @@ _CLOUD_FLOOR = np.diag([0.03, 0.03, 0.015]) ** 2  # a cloud that has collapsed i
 _MATCHED_SIGMAS = np.array([0.04, 0.04, 0.015])
 _RESEED_COUNT = 1000
 _NEW_VIEW = 0.03  # metres or radians; a robot that stands still sees the same errors again and again
-_SAG = 0.1  # of agreement, below the usual: the wheels may have slipped
-_MISFIT = 0.3
-_SLIPS = np.array([[0, 0, turn] for turn in (0, -0.45, -0.3, -0.15, 0.15, 0.3, 0.45)] + [[-0.3, 0, 0], [0.3, 0, 0]])
+_SAG = 2.0  # deviations of agreement below the usual, from which the wheels may have slipped
+_BETTER, _MISFIT = 0.05, 0.3
+_TEACHING_NOISE_MAX = 0.1
+_BEAMS_MIN = 20  # fewer fit somewhere by chance
+_WHEEL_ERROR = np.array([0.1, 0.1, 0.05])  # with four sigmas, the most that odometry ordinarily errs by
+_SLIP_M, _SLIP_RAD = 0.5, 0.35  # more than that again is no slip
 
 
 class Fix(NamedTuple):
     place: Places  # just one
-    step: Pose  # from the previous fix
-    log_likelihood: Floats
+    step: Pose  # from the previous fix, but no further from the odometry than is ordinary
+    slip: float  # how far beyond that the fix is, where 1 is more than wheels can slip
     sag: float  # how much less than usual the scan agrees with the map
+    log_likelihood: Floats
 
 
 class Tracker:
     def __init__(self, scan_map: ScanMap, particle_filter: ParticleFilter) -> None:
         self._map, self._filter = scan_map, particle_filter
-        self._pose: Pose | None = None
-        self._usual = 0.0
+        self._last: Places | None = None
+        self._usual = 0.0  # agreement
+        self._sags = Baseline(0.02, 0.02, floor=0.02)
 
     def start_near(self, pose: Pose, sigmas: Floats) -> None:
         self._filter.particles.scatter(pose[None], sigmas)
-        self._pose, self._usual = None, 0.0
+        self._last = None
 
     def start_at(self, place: Places) -> None:
         """From a place that the latest scan was matched at."""
         sigmas = np.maximum(np.sqrt(place.covariances[0].diagonal()), _MATCHED_SIGMAS)
         self._filter.particles.scatter(place.poses[:1], sigmas, _RESEED_COUNT)
-        self._pose, self._usual = place.poses[0], place.agreement[0]
+        self._last, self._usual = place, place.agreement[0]
 
     def update(self, beams: Beams, noise: float) -> Fix:
         """Weigh the particles, which have followed the odometry, and find the pose."""
-        step, particles, previous = self._filter.step, self._filter.particles, self._pose
-        novelty = 1.0 if previous is None or self._filter.blind else min(travel(step) / _NEW_VIEW, 1.0)
+        odometry, last = self._filter.step, self._last
+        novelty = 1.0 if last is None or self._filter.blind else min(travel(odometry) / _NEW_VIEW, 1.0)
         log_likelihood = self._filter.correct(novelty)
-        cloud = particles.best_cluster()
+        if log_likelihood is None:
+            log_likelihood = np.zeros(len(self._filter.particles))
+        cloud = self._filter.particles.best_cluster()
         guess, covariance = cloud.mean[None], cloud.covariance + _CLOUD_FLOOR
-        place = self._map.match(beams, noise, guess, covariance, reach=0.3 if previous is None else 0.0)
-        agreement = place.agreement[0]
-        if previous is not None and agreement < self._usual - _SAG - noise and beams.hits.size:
-            slipped = self._map.match_best(beams, noise, compose(compose(previous, step), _SLIPS), 1)
-            if slipped.agreement[0] > max(agreement + _SAG / 2 + noise, _MISFIT):
-                place, agreement = slipped, slipped.agreement[0]
-                particles.scatter(place.poses, _MATCHED_SIGMAS, len(particles))
-        if agreement < _MISFIT * self._usual:  # a match to the wrong walls is worse than none
-            place = place._replace(poses=guess, covariances=covariance[None])
-        self._pose, sag = place.poses[0], max(self._usual - agreement, 0.0) * bool(beams.hits.size)
+        place = self._map.match(beams, noise, guess, covariance, reach=0.3 if last is None else 0.0)
+        if last is None:
+            self._last, self._usual = place, place.agreement[0]
+            return Fix(place, odometry, 0.0, 0.0, log_likelihood)
+        sag = 0.0
         if beams.hits.size:
-            self._usual += (agreement - self._usual) * (1.0 if previous is None else 0.25)
-        measured = step if previous is None else between(previous, self._pose)
-        if sag < _SAG:
-            self._filter.motion.learn(step, measured)
-        return Fix(place, measured, np.zeros(len(particles)) if log_likelihood is None else log_likelihood, sag)
+            if self._sags.surprise(max(self._usual - place.agreement[0], 0.0)) > _SAG:
+                place = self._after_slip(beams, noise, compose(last.poses[0], odometry), place)
+            sag = max(self._usual - (agreement := place.agreement[0]), 0.0)
+            if agreement < _MISFIT * self._usual:  # a match to the wrong walls is worse than none
+                place = place._replace(poses=guess, covariances=covariance[None])
+            self._usual += 0.25 * (agreement - self._usual)
+        self._last = place
+        return Fix(place, *self._against_odometry(last, place, noise), sag, log_likelihood)
+
+    def _after_slip(self, beams: Beams, noise: float, predicted: Pose, place: Places) -> Places:
+        """Look further around than the particles reach, and move them if that pays."""
+        if beams.hits.shape[1] < _BEAMS_MIN:
+            return place
+        other = self._map.match_best(beams, noise, compose(predicted, SLIPS), 1)
+        if other.agreement[0] < max(place.agreement[0] + _BETTER + noise, _MISFIT):
+            return place
+        self._filter.particles.scatter(other.poses, _MATCHED_SIGMAS, len(self._filter.particles))
+        return other
+
+    def _against_odometry(self, last: Places, place: Places, noise: float) -> tuple[Pose, float]:
+        odometry = self._filter.step
+        error = between(last.poses[0], place.poses[0]) - odometry
+        error[2] = wrap_angle(error[2])
+        ordinary = _WHEEL_ERROR + 4 * np.sqrt(self._filter.variance)
+        step = odometry + np.minimum(np.maximum(error, -ordinary), ordinary)
+        if noise < _TEACHING_NOISE_MAX:  # a noisier lidar would be teaching its own errors
+            self._filter.motion.learn(odometry, step)
+        forward, left, turn = (odometry + error - step).tolist()
+        xx, yy, turns = last.covariances[0].diagonal().tolist()
+        slip_m, slip_rad = _SLIP_M + 2 * math.sqrt(xx + yy), _SLIP_RAD + 2 * math.sqrt(turns)
+        return step, max(math.hypot(forward, left) / slip_m, abs(turn) / slip_rad)

@@ -9,11 +9,13 @@ from tagrover.world import State
 Verdict = tuple[State, str]
 
 _CONVINCING = 0.8  # agreement that a wrong map hardly gives
-_FAIR = 0.6
+_FAIR, _FAIR_AT_START = 0.6, 0.65
+_BELOW_TYPICAL = 0.15  # on a proven map, a found place may agree this much less than the track did
 _CLEAR = 0.03  # so few beams through walls mean that whatever does not fit stands in front of the map's walls
-_PROOF_TRAVEL = 3.0  # metres or radians of fair agreement that are as convincing
+_PROOF_TRAVEL = 5.0  # metres or radians of fair agreement that are as convincing
 _MISFIT, _MISFIT_S, _MISFIT_SCANS = 0.1, 5.0, 8
 _SAG = 0.45
+_HOLD = 0.2  # the least fit that keeps a pose from drifting
 _SIGMA_MAX_M = 0.5
 
 
@@ -25,6 +27,7 @@ class Trust:
         self._map_proven = map_proven
         self._proof = 0.0  # travel with fair agreement
         self._good_scans = 0
+        self._typical = _CONVINCING  # agreement while tracking
         self._misfit_since, self._misfits = math.inf, 0
 
     def doubt(self) -> None:
@@ -33,17 +36,21 @@ class Trust:
 
     def judge_track(self, place: Places, sag: float, moved: float, time: float) -> Verdict:
         agreement = place.agreement[0]
-        self._misfits = self._misfits + 1 if agreement < (_MISFIT if self.confirmed else PLAUSIBLE) else 0
+        excused = agreement + place.unmapped[0] * self.confirmed
+        self._misfits = self._misfits + 1 if excused < (_MISFIT if self.confirmed else PLAUSIBLE) else 0
         self._misfit_since = time if self._misfits <= 1 else self._misfit_since
         if self._misfits >= _MISFIT_SCANS and time - self._misfit_since >= _MISFIT_S:
             return State.LOST, "the scans have stopped fitting the map" if self.confirmed else "the start does not fit"
         if not self.confirmed:
             unobstructed = agreement > PLAUSIBLE and place.crossing[0] < _CLEAR
-            if not (self._convinces(agreement, moved) or unobstructed):
+            if not (agreement > _FAIR_AT_START or unobstructed or self._convinces(agreement, moved)):
                 return State.UNCERTAIN, "the scans have not confirmed the start"
             self.confirmed = self._map_proven = True
         if self._misfits or sag > _SAG:
             return State.UNCERTAIN, "this scan does not fit the map"
+        if place.fit[0] < _HOLD < place.unmapped[0]:
+            return State.UNCERTAIN, "the robot sees little that is on the map"
+        self._typical += min(0.05 * moved, 0.1) * (agreement - self._typical)
         return self._judge_spread(place, "the scan fits the map")
 
     def judge_blind(self, place: Places) -> Verdict:
@@ -69,7 +76,8 @@ class Trust:
 
     def _convinces(self, agreement: float, moved: float) -> bool:
         self._proof = self._proof + moved if agreement > _FAIR else 0.0
-        return agreement > (_FAIR if self._map_proven else _CONVINCING) or self._proof > _PROOF_TRAVEL
+        enough = max(self._typical - _BELOW_TYPICAL, PLAUSIBLE) if self._map_proven else _CONVINCING
+        return agreement > enough or self._proof > _PROOF_TRAVEL
 
     def _judge_spread(self, place: Places, reason: str) -> Verdict:
         if place.covariances[0, 0, 0] + place.covariances[0, 1, 1] > _SIGMA_MAX_M**2:

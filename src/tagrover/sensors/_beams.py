@@ -10,11 +10,11 @@ from tagrover.sensors._trig import sin_cos
 def scan_rays(
     ranges: np.ndarray, angle_min: float, angle_step: float, range_max: float, base_from_lidar: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The beams that returned, and those that did not."""
+    """The beams that returned, and those that did not. A lone one of those is a dropout, and is left out."""
     returned = unreturned = 0
-    for distance in ranges:
-        returned += distance < np.inf
-        unreturned += distance == np.inf
+    for i in range(len(ranges)):
+        returned += ranges[i] < np.inf
+        unreturned += _is_open(ranges, i)
     hits, misses = np.empty((5, returned), np.float32), np.empty((5, unreturned), np.float32)
     returned = unreturned = 0
     for i in range(len(ranges)):
@@ -22,13 +22,18 @@ def scan_rays(
         if ranges[i] < np.inf:
             hits[2, returned], hits[3, returned], hits[4, returned] = cos, sin, ranges[i]
             returned += 1
-        elif ranges[i] == np.inf:
+        elif _is_open(ranges, i):
             misses[2, unreturned], misses[3, unreturned], misses[4, unreturned] = cos, sin, range_max
             unreturned += 1
     for axis in range(2):
         hits[axis] = base_from_lidar[axis]
         misses[axis] = base_from_lidar[axis]
     return hits, misses
+
+
+@inlined
+def _is_open(ranges: np.ndarray, i: int) -> bool:
+    return ranges[i] == np.inf and ranges[max(i - 1, 0)] == np.inf and ranges[min(i + 1, len(ranges) - 1)] == np.inf
 
 
 @kernel

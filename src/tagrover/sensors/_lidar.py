@@ -70,14 +70,17 @@ def beam_sums(expected: np.ndarray, measured: np.ndarray, table: np.ndarray, ste
 def roughness(ranges: np.ndarray) -> float:
     """The range noise that the scan's smallest third differences imply, or NaN if it has too few returns."""
     counts, total = np.zeros(64, np.int64), 0  # in half octaves, from a quarter of a millimetre up
-    for i in range(0, len(ranges) - 3, 1 + len(ranges) // 128):
-        difference = abs(ranges[i] - 3 * ranges[i + 1] + 3 * ranges[i + 2] - ranges[i + 3])
-        if difference < np.inf:
-            counts[min(int(2 * np.log2(1 + 4000 * difference)), 63)] += 1
-            total += 1
+    returns, count = np.empty(len(ranges), np.float32), 0
+    for distance in ranges:
+        returns[count] = distance
+        count += distance < np.inf
+    for i in range(0, count - 3, 1 + count // 64):
+        difference = abs(returns[i] - 3 * returns[i + 1] + 3 * returns[i + 2] - returns[i + 3])
+        counts[min(int(2 * np.log2(1 + 4000 * difference)), 63)] += 1
+        total += 1
     below = 0
     for level in range(64):
         below += counts[level]
-        if total >= 8 and 3 * below >= total:
+        if total and 3 * below >= total:
             return 2 ** (0.5 * level + 0.25) / 4000 / (0.43 * np.sqrt(20))  # a third of normals lie within 0.43
     return np.nan

@@ -44,8 +44,8 @@ class Robot(Settings):
     turn_rate_max: PositiveFloat = 1.2
     acceleration_max: PositiveFloat = 1.0
     turn_acceleration_max: PositiveFloat = 3.0
-    lidars: tuple[Lidar, ...] = Field((), validation_alias="lidar", serialization_alias="lidar")
-    antennas: tuple[Antenna, ...] = Field((), validation_alias="antenna", serialization_alias="antenna")
+    lidars: tuple[Lidar, ...] = Field(default=(), validation_alias="lidar", serialization_alias="lidar")
+    antennas: tuple[Antenna, ...] = Field(default=(), validation_alias="antenna", serialization_alias="antenna")
 
     model_config = Settings.model_config | {"populate_by_name": True}
 
