@@ -10,6 +10,7 @@ from tagrover.stock.viewpoints import line_of_sight
 
 _NEIGHBOURS = 12
 _VIEWS_MIN = 5.0  # a tag that should have been read from this many places is hardly ever missed from all
+_MOVED_SIGMAS = 4.0  # errors have long tails: a tag may be placed on the wrong side of its aisle
 _UNCOVERED_MAX = 0.01
 _UNSEEN_MAX = 0.1
 
@@ -47,7 +48,7 @@ def doubt_of_unplaced(unread: int, views: Ints, coverage: Coverage | None, fault
 def has_moved(stock: StockList, least_m: float) -> Mask:
     """Whether each item is further from its previous place than the errors of both explain."""
     distance = np.hypot(*(stock.position - stock.previous)[:, :2].T)
-    return distance > np.maximum(least_m, 2.5 * np.hypot(stock.sigma_m, stock.previous_sigma_m))
+    return distance > np.maximum(least_m, _MOVED_SIGMAS * np.hypot(stock.sigma_m, stock.previous_sigma_m))
 
 
 def _fared(unread: StockList, witnesses: StockList, views_before: Ints) -> Floats:

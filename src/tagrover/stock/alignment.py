@@ -18,9 +18,10 @@ _CORRELATION_MIN, _CORRELATION_GAIN = 0.5, 0.02
 # How large each kind of error is before any reference tag is seen.
 _SHIFT_M, _TURN, _STRETCH, _MOUNT_M, _LAG_S, _RANGE_M = 0.5, 0.02, 0.02, 0.15, 0.3, 0.15
 _DRIFT_M, _DRIFT_LENGTH_M = 0.05, 2.5
+_DRIFT_SHARE = 0.3  # of a coarse position's error, the part that it shares with its neighbours
 _ASTRAY_M = 0.5  # a reference tag that is further than this, and than three sigmas, from its survey is not there
 _REFERENCES_MAX = 400
-_BATCH = 4096
+_BATCH = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,25 +73,27 @@ def align(placement: Placement, viewpoints: Viewpoints, surveyed: Floats, survey
     if not len(references):
         return Alignment(placement, references, references, np.nan)
     used = references[:: -(-len(references) // _REFERENCES_MAX)]
-    errors = _Errors(position, viewpoints, used)
+    errors = _Errors(position, viewpoints, used, _DRIFT_SHARE * float(np.median(placement.sigma_m[used])))
     observed = (surveyed[used] - position[used])[:, :2].ravel()
-    variance = (placement.sigma_m[used] ** 2 + survey_sigma_m[used] ** 2) / 2
-    prior = errors.covariance(used)
-    noise = variance + np.where(np.hypot(*observed.reshape(-1, 2).T) > 4 * _SHIFT_M, 1e4, 0)
-    for _ in range(6):
+    stated, surveying = placement.sigma_m[used] ** 2 / 2, survey_sigma_m[used] ** 2 / 2 + 1e-5
+    prior, scale = errors.covariance(used), 1.0
+    noise = stated + surveying + np.where(np.hypot(*observed.reshape(-1, 2).T) > 4 * _SHIFT_M, 1e4, 0)
+    for _ in range(8):
         precision = np.linalg.inv(prior + np.diag(np.repeat(noise, 2)))
         weights = precision @ observed
         left_out = np.hypot(*(weights / precision.diagonal()).reshape(-1, 2).T)
         doubt = (1 / precision.diagonal()).reshape(-1, 2).mean(axis=1) - noise
-        noise = variance * (1 + left_out**2 / (6 * (variance + doubt))) ** 2
+        surprise = left_out**2 / (scale * (stated + surveying) + doubt)
+        # The references also show whether the stated errors are too large or too small, if there are enough of them.
+        scale = np.clip(scale * np.quantile(surprise, 0.75) / (2 * np.log(4)), 0.05, 9) ** (len(used) / (len(used) + 4))
+        noise = scale * (stated + surveying) * (1 + surprise / 6) ** 2
 
-    # The references also show whether the stated errors are too large or too small; eight of them count as the prior.
-    typical = np.median(left_out**2 / (variance + doubt)) / (2 * np.log(2))
-    scale = np.clip(typical, 0.25, 9) ** (len(used) / (len(used) + 8))
     covariance *= scale
     for rows in np.array_split(placed, len(placed) // _BATCH + 1):
-        position[rows, :2] += (errors.covariance(rows) @ weights).reshape(-1, 2)
-    covariance[:, [0, 1], [0, 1]] += scale * np.median(doubt)
+        shared = errors.covariance(rows)
+        position[rows, :2] += (shared @ weights).reshape(-1, 2)
+        explained = ((shared @ precision) * shared).sum(axis=1).reshape(-1, 2)
+        covariance[rows[:, None], [0, 1], [0, 1]] += errors.variance(rows) - explained
     aligned = Placement(position, covariance)
     distance = np.hypot(*(surveyed - position)[references, :2].T)
     astray = distance > np.maximum(_ASTRAY_M, 3 * np.hypot(aligned.sigma_m, survey_sigma_m)[references])
@@ -100,7 +103,7 @@ def align(placement: Placement, viewpoints: Viewpoints, surveyed: Floats, survey
 class _Errors:
     """The prior covariance between the horizontal errors of any tags and those of the references."""
 
-    def __init__(self, position: Floats, viewpoints: Viewpoints, references: Ints) -> None:
+    def __init__(self, position: Floats, viewpoints: Viewpoints, references: Ints, drift_m: float) -> None:
         points, sight = (
             position[:, :2] - position[references, :2].mean(axis=0),
             line_of_sight(viewpoints.antenna, position),
@@ -116,13 +119,17 @@ class _Errors:
         )
         self._causes = np.stack(causes, axis=2)
         self._keys = np.column_stack([points / _DRIFT_LENGTH_M, sight])
-        self._references = references
+        self._references, self._drift_m = references, max(drift_m, _DRIFT_M)
+
+    def variance(self, tags: Ints) -> Floats:
+        """Of shape (tags, 2)."""
+        return (self._causes[tags] ** 2).sum(axis=2) + self._drift_m**2
 
     def covariance(self, tags: Ints) -> Floats:
         """Of shape (2 × tags, 2 × references), with x and y by turns."""
         causes, known = (self._causes[rows].reshape(2 * len(rows), -1) for rows in (tags, self._references))
         covariance = causes @ known.T
-        drift = _DRIFT_M**2 * np.exp(-0.5 * cdist(self._keys[tags], self._keys[self._references], "sqeuclidean"))
+        drift = self._drift_m**2 * np.exp(-0.5 * cdist(self._keys[tags], self._keys[self._references], "sqeuclidean"))
         covariance[::2, ::2] += drift
         covariance[1::2, 1::2] += drift
         return covariance

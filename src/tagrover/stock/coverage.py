@@ -23,6 +23,7 @@ _INQUIRIES_PER_PLACE = 2.0  # more of them only repeat each other
 _TAG_HEIGHT_M = 1.0
 _DEPTH_M = 0.6  # how far into a fixture a tag is taken to be readable
 _RAYS = 72
+_CRACK_M = 0.4
 _SAME_SIDE_DEG, _FURTHER_M = 60.0, 1.5
 _CELL_M, _CELLS_MAX = 0.25, 100_000
 _PAIRS_PER_BATCH = 500_000
@@ -135,11 +136,12 @@ def outside_shop(grid: OccupancyGrid, position: Floats, sigma_m: Floats) -> Mask
 
 
 def _faces(grid: OccupancyGrid, path: Floats) -> Floats:
-    """The occupied cells that border on the floor: the free space that is joined to the path."""
-    regions = ndimage.label(grid.free)[0]
+    """The occupied cells that border on the floor: the free space that is joined to the path by more than a crack."""
+    width = int(_CRACK_M / grid.resolution) | 1
+    regions = ndimage.label(ndimage.minimum_filter(grid.free, width))[0]
     column, row = grid.to_cells(path[grid.at(path) == FREE]).astype(int).T
-    floor = np.isin(regions, np.unique(regions[row, column]))
-    return grid.to_map(np.argwhere(grid.occupied & ndimage.binary_dilation(floor))[:, ::-1] + 0.5)
+    floor = np.isin(regions, np.setdiff1d(regions[row, column], 0))
+    return grid.to_map(np.argwhere(grid.occupied & ndimage.maximum_filter(floor, width + 2))[:, ::-1] + 0.5)
 
 
 def _places(journal: Journal, antenna: Antenna, alone: bool, inquiry_s: float) -> Floats:

@@ -17,6 +17,7 @@ from tagrover.geometry import Floats, Ints, Mask
 from tagrover.progress import Progress, silent
 from tagrover.stock._phase import log_likelihood
 from tagrover.stock.apertures import ApertureIndex, Apertures
+from tagrover.stock.hopping import Offsets, Solver, as_a_cable, channel_offsets, each_its_own
 from tagrover.stock.ledger import Journal
 from tagrover.stock.placement import Placement
 from tagrover.world import Robot
@@ -27,10 +28,9 @@ _TRIAL_READS = 60_000  # the reader's ways are found on a sample of about this s
 _CANDIDATES = 2048
 _SLOPES = 1.0, 0.95, 0.9, 0.85, 0.8
 _COHERENCE = 0.85
-_MEMORY_M = 0.25
+_MEMORY_M = 0.3
 _HALF_WEIGHT_DB = 25.0
-_TEMPERING = 0.3
-_PRIOR_SCALE = 1.2
+_ODDS_LEVEL_OFF = 50.0  # reflections bias all of a tag's reads alike, so the log of its odds counts up to about this
 _ODDS_MIN = 3.0  # the log of the odds against noise, from which a tag's phase is used
 _SIGMA_FLOOR_M = 0.06
 
@@ -41,8 +41,7 @@ class PhaseModel:
 
     sign: int  # +1 if it rises with range
     slope: float = 1.0  # how fast it turns with range, against free space
-    # The turns that each channel adds, by antenna and channel. None keeps the channels' apertures apart.
-    offsets: dict[tuple[int, int], float] | None = field(default=None, repr=False)
+    offsets: Offsets = field(default_factory=dict, repr=False)
 
 
 def refine_by_phase(
@@ -58,52 +57,35 @@ def refine_by_phase(
         batch_of = np.cumsum(index.reads[tags]) // _READS_PER_BATCH + np.arange(len(tags)) // _TAGS_PER_BATCH
         for batch in np.split(tags, np.flatnonzero(np.diff(batch_of)) + 1):
             mean, spread, odds = _posterior(index.cut(batch), model, position[batch], covariance[batch])
-            good = odds > _ODDS_MIN
+            good = (odds > _ODDS_MIN) & (_area(spread) < _area(covariance[batch]))
             position[batch[good]], covariance[batch[good]], coherent[batch[good]] = mean[good], spread[good], True
             progress("Refining by phase", (batch[-1] + 1) / (tags[-1] + 1))
     return Placement(position, covariance), coherent
 
 
 def _learn_reader(apertures: Apertures, position: Floats, covariance: Floats) -> PhaseModel:
-    """The sign, the treatment of channels and the slope under which the phases are likeliest."""
-    models = [PhaseModel(1), PhaseModel(-1)]
+    """The sign, the channels' offsets and the slope under which the phases are likeliest."""
+
+    def evidence(model: PhaseModel) -> float:
+        odds = _posterior(apertures, model, position, covariance, rounds=1)[2]
+        return float(np.logaddexp(odds, 0).sum())  # any tag may be incoherent
+
+    def joined(sign: int, solve: Solver) -> PhaseModel:
+        model = PhaseModel(sign, offsets=channel_offsets(apertures, sign, position, solve))
+        better = _posterior(apertures, model, position, covariance, rounds=1)[0]
+        return PhaseModel(sign, offsets=channel_offsets(apertures, sign, better, solve))
+
+    options = [(PhaseModel(sign), 0) for sign in (1, -1)]
     if np.ptp(apertures.channel):
-        models += [replace(model, offsets=_channel_offsets(apertures, model.sign, position)) for model in models]
-    trials = [_posterior(apertures, model, position, covariance, rounds=1) for model in models]
-    best = int(np.argmax([_evidence(odds) for *_, odds in trials]))
-    model = models[best]
-    if model.offsets is not None:
-        model = replace(model, offsets=_channel_offsets(apertures, model.sign, trials[best][0]))
+        options = [(joined(sign, as_a_cable), 0) for sign in (1, -1)]
+        # Offsets that were fitted to these very reads pay for their freedom.
+        options += [(free := joined(sign, each_its_own), len(free.offsets)) for sign in (1, -1)]
+    model, _ = max(options, key=lambda option: evidence(option[0]) - option[1])
     # Reflections flatten the phase along a pass, which makes tags seem further away. Errors of the path make the
-    # likeliest slope flatter still, so it is followed only halfway.
-    slopes = [_posterior(apertures, replace(model, slope=slope), position, covariance, rounds=1) for slope in _SLOPES]
-    return replace(model, slope=(1 + _SLOPES[np.argmax([_evidence(odds) for *_, odds in slopes])]) / 2)
-
-
-def _evidence(odds: Floats) -> float:
-    """Of a sample in which any tag may be incoherent."""
-    return float(np.logaddexp(odds, 0).sum())
-
-
-def _channel_offsets(apertures: Apertures, sign: int, position: Floats) -> dict[tuple[int, int], float]:
-    """From reads on either side of a hop, by angular synchronization: the leading eigenvector of their mean steps."""
-    ranges = np.linalg.norm(position[apertures.tag] - apertures.origin, axis=1)
-    residual = np.exp(2j * np.pi * (sign * apertures.turns - apertures.turns_per_m * ranges))
-    weights = {lag: np.exp(-2 * apertures.steps_m(lag) / _MEMORY_M) for lag in (1, 2, 3, 4)}
-    offsets = {}
-    for antenna in np.unique(apertures.antenna).tolist():
-        rows = np.flatnonzero(apertures.antenna == antenna)
-        channels, channel = np.unique(apertures.channel[rows], return_inverse=True)
-        steps = np.zeros((len(channels), len(channels)), complex)
-        for lag, weight in weights.items():
-            now, before = rows[lag:], rows[:-lag]
-            np.add.at(steps, (channel[lag:], channel[:-lag]), weight[now] * residual[now] * residual[before].conj())
-        steps += steps.conj().T
-        np.fill_diagonal(steps, 0)
-        scale = (np.abs(steps).sum(axis=1) + 1e-9) ** -0.5
-        turns = np.angle(np.linalg.eigh(steps * scale * scale[:, None]).eigenvectors[:, -1]) / (2 * np.pi)
-        offsets |= {(antenna, each): turn for each, turn in zip(channels.tolist(), turns.tolist(), strict=True)}
-    return offsets
+    # likeliest slope flatter still, so it is followed only halfway, and only where the gain is plain.
+    slopes = np.array([evidence(replace(model, slope=slope)) for slope in _SLOPES])
+    plain = slopes.max() > 1.01 * slopes[0] + 30
+    return replace(model, slope=(1 + _SLOPES[slopes.argmax()]) / 2) if plain else model
 
 
 def _posterior(
@@ -112,15 +94,15 @@ def _posterior(
     """Each tag's mean and covariance, by adaptive importance sampling, and the log of its odds against noise."""
     reads, first = _kernel_rows(apertures, model, position)
     draws = _even_draws()
-    prior = np.linalg.cholesky(covariance) * _PRIOR_SCALE
-    shift, proposal, odds = np.zeros((len(position), 3, 1)), prior, np.zeros(len(position))
+    prior = np.linalg.cholesky(covariance)
+    shift, proposal, odds = np.zeros((len(position), 3, 1)), prior, np.zeros(len(position), np.float32)
     for attempt in range(rounds):
         candidates = shift.astype(np.float32) + proposal.astype(np.float32) @ draws
         fit = log_likelihood(candidates, reads, first, _COHERENCE).astype(np.float32)
         if attempt == 0:
             odds = fit.max(axis=1) + np.log(np.exp(fit - fit.max(axis=1, keepdims=True)).mean(axis=1))
         surprise = ((np.linalg.inv(prior).astype(np.float32) @ candidates) ** 2).sum(axis=1) - (draws**2).sum(axis=0)
-        log_weight = _TEMPERING * fit - 0.5 * surprise
+        log_weight = fit / (1 + np.maximum(odds, 0)[:, None] / _ODDS_LEVEL_OFF) - 0.5 * surprise
         weight = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
         weight /= weight.sum(axis=1, keepdims=True)
         shift = candidates @ weight[:, :, None]
@@ -134,12 +116,8 @@ def _posterior(
 
 def _kernel_rows(apertures: Apertures, model: PhaseModel, position: Floats) -> tuple[Floats, Ints]:
     """Places are relative to the tag's first position, so that single precision serves on any map."""
-    if model.offsets is None:
-        apertures = apertures[np.lexsort((apertures.channel, apertures.antenna, apertures.tag))]
-        apertures, offsets = replace(apertures, antenna=apertures.antenna << 16 | apertures.channel), np.zeros(1)
-    else:
-        keys, key = np.unique(apertures.antenna << 16 | apertures.channel, return_inverse=True)
-        offsets = np.array([model.offsets.get(divmod(each, 1 << 16), 0.0) for each in keys.tolist()])[key]
+    keys, key = np.unique(apertures.antenna.astype(int) << 16 | apertures.channel, return_inverse=True)
+    offsets = np.array([model.offsets.get(divmod(each, 1 << 16), 0.0) for each in keys.tolist()])[key]
     columns = (
         apertures.origin - position[apertures.tag],
         model.sign * apertures.turns - offsets,
@@ -148,6 +126,10 @@ def _kernel_rows(apertures: Apertures, model: PhaseModel, position: Floats) -> t
         np.exp(-apertures.steps_m() / _MEMORY_M),
     )
     return np.column_stack(columns).astype(np.float32), np.searchsorted(apertures.tag, np.arange(len(position) + 1))
+
+
+def _area(covariance: Floats) -> Floats:
+    return np.linalg.det(covariance[:, :2, :2])
 
 
 @cache
