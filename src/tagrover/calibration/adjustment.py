@@ -20,9 +20,9 @@ from tagrover.stock.sightings import Sightings
 from tagrover.world import Antenna
 
 _WORTH = 0.1  # of a sample, as neighbours share their fading
-_FIELD_STEP = 0.3, 0.8  # the prior's step between knots, in log-odds and dB
+_FIELD_STEP = 3.0, 4.0  # the prior's step between knots, in log-odds and dB
 _MOUNT_SIGMAS = np.array([0.08, 0.2, 0.2, 0.35, 0.2])  # a move along the axis looks much like a change of gain
-_LOSS_SIGMA, _DELAY_SIGMA_S, _SHIFT_SIGMA_M, _FACING_SIGMA = 0.15, 1.0, 0.3, 0.3
+_LOSS_SIGMA, _DELAY_SIGMA_S, _SHIFT_SIGMA_M, _FACING_SIGMA = 0.4, 1.0, 0.3, 0.3
 _PROBE_M = 0.03
 
 

@@ -19,12 +19,12 @@ from tagrover.stock.sightings import Sightings
 from tagrover.world import Antenna, EpcIndex, TagMap
 
 _TAGS_MAX, _SAMPLES_MAX = 150, 120_000  # that the fit looks at
-_SEEMING_M = 0.12  # how far from its true place a tag may seem to be
+_SEEMING_M = 0.05  # how far from its true place a tag may seem to be
 _UNSURVEYED_M, _UNKNOWN_HEIGHT_M = 0.5, 0.6
 _ALTERNATIONS = 2
 # The least changes worth making: along the axis, to the left and up in metres, a turn in radians; then the clock.
 _MOUNT_STEPS, _DELAY_STEP_S, _SURE_SIGMAS = np.array([0.35, 0.12, 0.25, 0.09]), 0.08, 3.5
-_SHIFT_M, _MISPLACED_M, _WEAK_LOSS = 0.1, 0.5, 0.35
+_SHIFT_STEP_M, _MISPLACED_M, _WEAK_LOSS = 0.06, 0.5, 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +79,12 @@ def _fit(sightings: Sightings, velocity: Pose, tags: TagMap, surveyed: bool, pro
     fit.pin(shift=not surveyed)
     fit.step(4)
     progress("Fitting the model", 0.6)
-    # Mounts and clock stay as stated unless the drive shows clearly that they are not.
+    # Mounts, clock and survey stay as stated unless the drive shows clearly that they are not.
     found, sigmas = fit.found, fit.uncertainty()
     kept = np.abs(found.mounts[:, :4]) < np.maximum(_MOUNT_STEPS, _SURE_SIGMAS * sigmas.mounts[:, :4])
     on_time = abs(found.delay[0]) < max(_DELAY_STEP_S, _SURE_SIGMAS * sigmas.delay[0])
-    fit.pin(np.column_stack([kept, np.zeros(len(kept), bool)]), on_time)
+    aligned = bool(np.all(np.abs(found.shift) < np.maximum(_SHIFT_STEP_M, 2 * sigmas.shift)))
+    fit.pin(np.column_stack([kept, np.zeros(len(kept), bool)]), on_time, aligned)
     fit.step(3)
     progress("Fitting the model", 1.0)
 
@@ -154,7 +155,7 @@ def _mount_findings(stated: Sequence[Antenna], fit: Adjustment) -> list[Finding]
 
 def _survey_findings(fit: Adjustment, epcs: Sequence[str]) -> list[Finding]:
     findings, (x, y) = [], fit.found.shift
-    if np.hypot(x, y) > _SHIFT_M:
+    if np.hypot(x, y) > _SHIFT_STEP_M:
         text = f"From the drive's poses, all tags seem to lie ({x:+.2f}, {y:+.2f}) m from their surveyed places."
         findings.append(Finding("survey", text))
     moves = np.hypot(*fit.found.tags[:, :2].T)

@@ -48,6 +48,10 @@ class Recording:
         """Driven with a trusted pose, leaving out the jitter of poses that come fast."""
         return sum(np.hypot(*np.diff(self.journal.pose_at(ticks)[:, :2], axis=0).T).sum() for ticks in self._ticks())
 
+    @property
+    def has_odometry(self) -> bool:
+        return 2 * np.isfinite(self.journal.odom_from_base[:, 0]).sum() > len(self.journal.time)
+
     def velocity(self, times: Floats) -> Pose:
         change = self.journal.pose_at(times + INQUIRY_S / 2) - self.journal.pose_at(times - INQUIRY_S / 2)
         change[:, 2] = wrap_angle(change[:, 2])
@@ -77,8 +81,8 @@ class Recording:
         return [np.arange(start, end, INQUIRY_S) for start, end in spans if end - start >= _STRETCH_MIN_S]
 
     def _odometry(self, ticks: Floats, poses: Pose) -> Pose:
-        known = np.isfinite(self.journal.odom_from_base[:, 0])
-        if known.mean() > 0.5:
+        if self.has_odometry:
+            known = np.isfinite(self.journal.odom_from_base[:, 0])
             return interpolate_poses(ticks, self.journal.time[known], self.journal.odom_from_base[known])
         steps = between(poses[:-1], poses[1:])
         noise = _MADE_UP_NOISE * np.sqrt(np.abs(steps).sum(axis=1, keepdims=True))

@@ -66,11 +66,11 @@ def replay_logs(
 ) -> Scores:
     """One run of every log for each tempering, from the true first pose.
 
-    The paper's models get the paper's filter, which does not estimate the odometry's errors and so allows for more.
+    The paper's models get the paper's filter, which does not estimate the odometry's errors.
     """
     rng, tempering = np.random.default_rng(seed), np.array(temperings)
     motion = OdometryModel(robot, rng)
-    motion.gain *= ODOMETRY_GAIN * (2 if model.plain else 1)
+    motion.gain *= ODOMETRY_GAIN * model.trust.odometry
     scored = []
     for log in logs:
         sensor, runs = TagSensor(model, tags, robot, seed), Runs(rng, len(tempering), particles, not model.plain)

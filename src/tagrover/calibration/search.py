@@ -22,6 +22,8 @@ PAPER_PARTICLES = 300
 _TEMPERINGS = 0.05, 0.1, 0.2, 0.4, 0.8
 # Decibels above the weakest reads that count as faint, with the weight of detections and misses.
 _STYLES = (5.0, 0.05), (2.0, 0.25), (0.0, 1.0)
+_ODOMETRY = 1.0, 0.3, 3.0
+_CLEARLY = 0.05  # less surprise, which it takes to leave the usual odometry noise
 _INQUIRIES_MAX, _SAMPLES_MAX = 1600, 500_000
 _TUNING_PARTICLES, _TUNING_RUNS = 500, 4
 
@@ -54,6 +56,16 @@ def mean_error(logs: Sequence[Log], model: ReaderModel, tags: TagMap, robot: Rob
     return float(replay_logs(logs, model, tags, robot, temperings, PAPER_PARTICLES, seed).error_m.mean())
 
 
+def choose(
+    models: Sequence[ReaderModel], logs: Sequence[Log], tags: TagMap, robot: Robot, runs: int, seed: int = 0
+) -> tuple[ReaderModel, Floats]:
+    """The paper's model that localizes best, at the odometry noise that suits it best, and each model's error."""
+    errors = np.array([mean_error(logs, model, tags, robot, runs, seed) for model in models])
+    options = [_with(models[errors.argmin()], odometry=each) for each in _ODOMETRY]
+    by_noise = [errors.min(), *(mean_error(logs, model, tags, robot, runs, seed) for model in options[1:])]
+    return options[np.argmin(by_noise)], errors
+
+
 def cross_validate(
     method: Estimator,
     recordings: Sequence[Recording],
@@ -70,17 +82,17 @@ def cross_validate(
     parts = recordings if len(recordings) > 1 else recordings[0].halves()
     folds, (parameter, values) = (parts[0::2], parts[1::2]), PARAMETERS[method]
     logs = [_logs(fold, _INQUIRIES_MAX) for fold in folds]
-    errors, validated = np.empty((2, len(values))), []
+    errors, validated, noises = np.empty((2, len(values))), [], []
     for half, fold in enumerate(folds):
         models = estimate(method, fold, tags, robot, time_offset_s)
-        for index, model in enumerate(models):
-            errors[half, index] = mean_error(logs[half], model, tags, robot, _TUNING_RUNS, seed)
-            progress(f"Choosing {parameter}", (half * len(values) + index + 1) / errors.size)
-        validated.append(mean_error(logs[1 - half], models[errors[half].argmin()], tags, robot, _TUNING_RUNS, seed))
+        model, errors[half] = choose(models, logs[half], tags, robot, _TUNING_RUNS, seed)
+        validated.append(mean_error(logs[1 - half], model, tags, robot, _TUNING_RUNS, seed))
+        noises.append(model.trust.odometry if all(each.has_odometry for each in fold) else 1.0)
+        progress(f"Choosing {parameter}", (half + 1) / 2)
     best = int(errors.sum(axis=0).argmin())
     curves = {"first half": errors[0], "second half": errors[1]}
     search = Search(parameter, values, curves, values[best], float(np.mean(validated)))
-    return estimate(method, recordings, tags, robot, time_offset_s)[best], search
+    return _with(estimate(method, recordings, tags, robot, time_offset_s)[best], odometry=max(noises)), search
 
 
 def tune_trust(
@@ -101,8 +113,22 @@ def tune_trust(
     smoothed = surprise[:, :-2] + 2 * surprise[:, 1:-1] + surprise[:, 2:]
     style, step = divmod(int(smoothed.argmin()), len(_TEMPERINGS))
     curves = {f"detections × {trust.detection:g}": each.error_m for trust, each in zip(trusts, scores, strict=True)}
-    search = Search("tempering", _TEMPERINGS, curves, _TEMPERINGS[step], float(scores[style].error_m[step]))
-    return replace(model, trust=trusts[style].overridden(tempering=search.chosen)), search
+    model = _with(replace(model, trust=trusts[style]), tempering=_TEMPERINGS[step])
+
+    options = [
+        _with(model, odometry=each) for each in _ODOMETRY if each == 1 or all(r.has_odometry for r in recordings)
+    ]
+    scores = [
+        replay_logs(logs, each, tags, robot, [_TEMPERINGS[step]] * 2, _TUNING_PARTICLES, seed) for each in options
+    ]
+    best = int(np.argmin([each.surprise.mean() - _CLEARLY * (index == 0) for index, each in enumerate(scores)]))
+    return options[best], Search(
+        "tempering", _TEMPERINGS, curves, _TEMPERINGS[step], float(scores[best].error_m.mean())
+    )
+
+
+def _with(model: ReaderModel, **trust: float) -> ReaderModel:
+    return replace(model, trust=model.trust.overridden(**trust))
 
 
 def _logs(recordings: Sequence[Recording], inquiries_max: int) -> list[Log]:

@@ -19,7 +19,7 @@ from tagrover.world import Estimate, Event, Frame, Robot, State, TagMap
 PARTICLES = 2000
 START_SIGMAS = np.array([0.05, 0.05, 0.03])
 ODOMETRY_GAIN = np.array([0.25, 0.08, 0.15])  # tags correct slowly, so the wheels must be believed more than with lidar
-COVARIANCE_FLOOR = np.diag([0.06, 0.06, 0.02]) ** 2  # the model's own error
+COVARIANCE_FLOOR = np.diag([0.04, 0.04, 0.02]) ** 2  # the model's own error
 
 _SCOUTS, _PROPOSALS = 48, 4000
 _SEED_SIGMAS = np.array([0.15, 0.15, 0.12])
@@ -46,7 +46,7 @@ class TagLocalizer:
         self._rng, self._count = np.random.default_rng(seed), particles or PARTICLES
         self._sensor = TagSensor(model, tags, robot, seed)
         motion = OdometryModel(robot, self._rng)
-        motion.gain *= ODOMETRY_GAIN
+        motion.gain *= ODOMETRY_GAIN * model.trust.odometry
         self._filter = ParticleFilter(Particles(self._rng, self._count, calibrating=True), motion, [self._sensor])
         self._rival: Particles | None = None
         self._odds = 0.0

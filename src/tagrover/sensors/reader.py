@@ -39,6 +39,7 @@ class Trust(Settings):
     tempering: float = Field(0.2, gt=0, le=10)  # scales the whole log-likelihood
     detection: float = Field(0.2, ge=0, le=1)  # scales that of detections and misses, beside signal strength
     faint_dbm: float = -66.0  # all weaker signals count alike
+    odometry: float = Field(1.0, gt=0, le=100)  # scales the odometry's variance where tags are the only sensor
 
 
 @dataclass(frozen=True, eq=False)
