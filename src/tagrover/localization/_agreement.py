@@ -3,7 +3,7 @@
 import numpy as np
 
 from tagrover.jit import inlined, kernel
-from tagrover.sensors._beams import end_point
+from tagrover.sensors._beams import OPEN_RANGE_MAX, end_point
 from tagrover.sensors._surfaces import offset, to_cells
 from tagrover.sensors._trig import sin_cos
 
@@ -121,9 +121,11 @@ def with_scan(
             if not np.isnan(ranges[near]):
                 seen = min(ranges[near], range_max)
                 shortest, gap = min(shortest, seen), min(gap, abs(seen - distance))
-        weight = _weight(hits, k)
+        weight = max(_weight(hits, k), 0.5 * _WEIGHT_RANGE_MAX)  # a wall that is suddenly close must count too
         if gap < tolerance:
             confirmed += weight
         elif distance < shortest < np.inf:
-            refuted += weight * (1.0 if shortest < range_max else _MISS_WEIGHT)
+            # The deeper in free space, the surer; but a long lidar's missing return may be glass.
+            sure = shortest < range_max or range_max <= OPEN_RANGE_MAX
+            refuted += weight * (min(0.7 + 0.4 * (shortest - distance), 2.5) if sure else _MISS_WEIGHT)
     return confirmed, refuted

@@ -51,7 +51,7 @@ def match(
                 change[row] += inverse[row, 2] * gradient[2]
                 pose[row] -= change[row]
             moved = np.hypot(change[0], change[1]) + 3 * abs(change[2])
-            if tolerance == sigma and moved < 0.04 * sigma:
+            if tolerance == sigma and moved < 0.06 * sigma:
                 break
             tolerance = max(sigma, min(tolerance, max(0.5 * tolerance, 2 * moved)))
         for row in range(3):

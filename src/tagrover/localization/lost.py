@@ -7,7 +7,7 @@ from tagrover.localization.change import scan_change
 from tagrover.localization.kidnapping import Evidence
 from tagrover.sensors.motion import travel
 
-_BREAK_MIN, _BREAK_FULL = 1.0, 3.0  # in deviations; with less, the robot is where it was a moment ago
+_BREAK_MIN, _BREAK_FULL = 0.7, 2.5  # in deviations; with less, the robot is where it was a moment ago
 _TORN = 0.25  # a change of so much of the scan is not explained by reaching the edge of the map
 _JOLT = 5.0  # in deviations: from here on the whole map is asked for a better place
 _LEAD = 0.14  # by which a rival must agree better
@@ -31,7 +31,7 @@ class ConsistencyDetector:
         self.threshold = threshold
         self.reason = ""
         self._scans, self._sags = Baseline(0.03, 0.03, floor=0.02), Baseline(0.03, 0.03, floor=0.03)
-        self._reads, self._strays = Baseline(0.15, 0.1, floor=0.005, rate=0.06), Baseline(0.1, 0.1, floor=0.05)
+        self._reads, self._strays = Baseline(0.08, 0.03, floor=0.015, rate=0.02), Baseline(0.1, 0.1, floor=0.05)
         self._break = 0.0  # the greatest recent break between one moment and the next; it fades
         self._unchecked = 0.0  # travel since the last search
         self._lost_checks = 0  # searches in a row that found a much better place
@@ -42,19 +42,19 @@ class ConsistencyDetector:
         change = scan_change(evidence.previous_scans, evidence.scans, evidence.previous_from_base, noise)
         in_scans, sag = self._scans.surprise(change), self._sags.surprise(evidence.sag)
         in_tags = math.hypot(self._reads.surprise(evidence.read_change), self._strays.surprise(evidence.stray_tags))
-        jolt = math.hypot(in_scans + sag, in_tags)
-        self._break = max(in_scans, in_tags, 0.7 * self._break)
-        broken = min(max(self._break - _BREAK_MIN, 0.0) / (_BREAK_FULL - _BREAK_MIN), 1.0)
+        jolt = math.hypot(in_scans + min(sag, in_scans), in_tags)
+        self._break = max(min(in_scans, 2 * sag), in_tags, 0.7 * self._break)
+        broken = _certainty(self._break)
         misfit = evidence.agreement < _MISFIT and (self._misfits or (broken == 1 and change > _TORN))
         self._misfits = self._misfits + 1 if misfit else 0
         lead = self._search(evidence, urgent=(jolt > _JOLT and broken > 0.5) or self._misfits > 0)
-        self.log = in_scans, sag, evidence.agreement, lead, evidence.slip, in_tags
+        self.log = change, in_scans, evidence.unmapped, sag, evidence.agreement, lead, evidence.slip, in_tags
         excuse = evidence.unmapped * (change < _TORN)
         witness = "the tags read belong" if in_tags > in_scans else "the scan jumped and fits better"
         score, self.reason = max(
             (jolt / (jolt + _JOLT), "what the robot senses changed abruptly"),
             (broken * (lead - excuse) / (_LEAD + _chance(evidence)), f"{witness} elsewhere"),
-            (broken * evidence.slip, "the pose jumped further than the wheels can slip"),
+            ((_certainty(in_scans) + change) * evidence.slip, "the pose jumped further than the wheels can slip"),
             (self._lost_checks / (_LOST_CHECKS - 0.5), "another place keeps fitting the scans better"),
             (self._misfits / (_MISFIT_SCANS - 0.5), "the scan jumped and no longer fits the map"),
         )
@@ -78,6 +78,11 @@ class ConsistencyDetector:
             self._lost_checks = self._lost_checks + 1 if convincing else 0
         self._unchecked = 0.0
         return lead if evidence.agreement + lead > _CREDIBLE else 0.0
+
+
+def _certainty(deviations: float) -> float:
+    """From 0 to 1, that there was a break."""
+    return min(max(deviations - _BREAK_MIN, 0.0) / (_BREAK_FULL - _BREAK_MIN), 1.0)
 
 
 def _chance(evidence: Evidence) -> float:

@@ -9,12 +9,12 @@ from tagrover.geometry import Pose, between
 from tagrover.localization import _mapping
 from tagrover.localization.canvas import Canvas
 from tagrover.localization.localizer import TrustedPoses
+from tagrover.sensors._beams import OPEN_RANGE_MAX
 from tagrover.sensors.beams import Beams
 from tagrover.sensors.motion import travel
 from tagrover.world import FREE, OCCUPIED, UNKNOWN, Estimate, Frame, OccupancyGrid, Scan
 
 _HIT_RANGE_MAX = 40.0
-_MISS_RANGE_MAX = 16.0  # indoors, a longer beam with no return has met glass or dark cloth, not open space
 
 
 class GridBuilder:
@@ -34,10 +34,10 @@ class GridBuilder:
     def add(self, map_from_base: Pose, scans: Sequence[Scan]) -> None:
         if not scans:
             return
-        hits, misses = Beams.of(scans)
+        hits, misses = Beams.of(tuple(scans))
         if hits[4].max(initial=0) > _HIT_RANGE_MAX:
             hits = hits.compress(hits[4] <= _HIT_RANGE_MAX, axis=1)
-        misses = misses.compress(misses[4] <= _MISS_RANGE_MAX, axis=1)
+        misses = misses.compress(misses[4] <= OPEN_RANGE_MAX, axis=1)
         mounts = max(np.hypot(*scan.base_from_lidar[:2]) for scan in scans)
         reach = mounts + max(hits[4].max(initial=0), misses[4].max(initial=0))
         if padding := self._canvas.cover(map_from_base[:2] - reach, map_from_base[:2] + reach):

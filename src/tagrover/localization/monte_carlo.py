@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from tagrover.geometry import Pose
-from tagrover.localization.change import ReadChange
 from tagrover.localization.detectors import make_detector
 from tagrover.localization.filter import ParticleFilter
 from tagrover.localization.kidnapping import Detector, Evidence
@@ -53,8 +52,6 @@ class MonteCarloLocalizer:
         self._detector = detector or make_detector(settings.detector, settings.threshold)
         self._trust = Trust()
         self._recovery: Recovery | None = None  # while there is no track
-        self._reads = ReadChange()
-        self._read_change: float | None = None
         self._previous: Frame | None = None
         self._lost = False  # an alarm stands
         self.restart(start)
@@ -78,7 +75,6 @@ class MonteCarloLocalizer:
 
     def update(self, frame: Frame) -> Estimate | None:
         self._filter.observe(frame)
-        self._read_change = self._reads.add(frame)
         if not frame.scans:
             return None
         self._filter.propagate()
@@ -138,9 +134,9 @@ class MonteCarloLocalizer:
         return place.estimate(frame.time, state, reason, events)
 
     def _evidence(self, previous: Frame, frame: Frame, fix: Fix, rival_lead: Callable[[], float]) -> Evidence:
-        strays = None
+        read_change = strays = None
         if self._tags and self._tags in self._filter.measured and self._tags.detections >= _STRAY_READS_MIN:
-            strays = self._tags.stray_share(fix.place.poses[0])
+            read_change, strays = self._tags.change, self._tags.stray_share(fix.place.poses[0])
         return Evidence(
             previous.scans,
             frame.scans,
@@ -153,6 +149,6 @@ class MonteCarloLocalizer:
             fix.sag,
             fix.place.unmapped[0],
             fix.slip,
-            self._read_change,
+            read_change,
             strays,
         )

@@ -17,6 +17,7 @@ _SEARCH_EVERY_SCANS = 20  # while standing
 _NOISE = 0.05  # a place may trail by this at every view without falling behind
 _ARREARS_MAX = 0.5  # so that a place that was wrongly given up can come back
 _RULED_OUT = 0.15
+_UNMAPPED_CREDIT = 0.5
 _TAG_PROPOSALS, _TAG_GUESSES = 2000, 40
 _TAG_NATS = 20.0  # as much against a place as a scan that does not fit at all
 
@@ -36,7 +37,11 @@ class Recovery:
     @property
     def contenders(self) -> Pose:
         """The poses not yet ruled out, best first."""
-        return np.empty((0, 3)) if self.places is None else self.places.poses[self._deficit < _RULED_OUT]
+        if self.places is None:
+            return np.empty((0, 3))
+        # Beams into the unknown may well be right, so they cannot rule a place out.
+        excuse = _UNMAPPED_CREDIT * np.maximum(self.places.unmapped - self.places.unmapped[0], 0)
+        return self.places.poses[self._deficit - excuse < _RULED_OUT]
 
     @property
     def best(self) -> Places:

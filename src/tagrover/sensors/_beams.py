@@ -5,6 +5,8 @@ import numpy as np
 from tagrover.jit import inlined, kernel
 from tagrover.sensors._trig import sin_cos
 
+OPEN_RANGE_MAX = 16.0  # indoors, a longer beam with no return has met glass or dark cloth, not open space
+
 
 @kernel
 def scan_rays(

@@ -1,6 +1,6 @@
 """The beams of all of a frame's lidars, in the base frame."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,13 +17,14 @@ class Beams(NamedTuple):
     hits: Rays
     misses: Rays  # no return; as long as the lidar's range
 
-    @classmethod
-    def of(cls, scans: Sequence[Scan]) -> Self:
+    @staticmethod
+    @lru_cache(maxsize=4)  # several parts ask for the same frame's
+    def of(scans: tuple[Scan, ...]) -> "Beams":
         parts = [
             _beams.scan_rays(scan.ranges, scan.angle_min, scan.angle_step, float(scan.range_max), scan.base_from_lidar)
             for scan in scans
         ]
-        return cls(*parts[0]) if len(parts) == 1 else cls(*map(np.hstack, zip(*parts, strict=True)))
+        return Beams(*parts[0]) if len(parts) == 1 else Beams(*map(np.hstack, zip(*parts, strict=True)))
 
     def thinned(self, count: int) -> Self:
         """At most `count` beams, evenly spread."""
