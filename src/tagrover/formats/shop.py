@@ -35,14 +35,16 @@ _ZONES = {
 
 
 def read_expected(path: str | PathLike[str]) -> Expected:
-    """A row is an EPC, or a GTIN with a quantity (1 without that column). An EPC counts once, and quantities add up."""
+    """A row is an EPC, or a GTIN with a quantity. An EPC counts once, and quantities add up."""
     table = read_table(path, _EXPECTED)
     if "epc" not in table and "gtin" not in table:
         raise InputError(f"has no epc column, and no column headed any of: {', '.join(_GTIN_HEADINGS)}", path)
     epcs, quantities = table.epcs(), Counter[str]()
     by_gtin = [row for row, epc in enumerate(epcs) if not epc]
     gtins = table.parsed("gtin", clean_gtin) if by_gtin else []
-    amounts = table.parsed("quantity", _quantity) if "quantity" in table else [1] * len(table)
+    amounts = table.parsed("quantity", _quantity)
+    if any(gtins) and "quantity" not in table:
+        raise InputError(f"has GTINs, but no column headed any of: {', '.join(_EXPECTED['quantity'])}", path)
     for row in by_gtin:
         gtin, amount = gtins[row], amounts[row]
         if not gtin or amount is None:

@@ -1,13 +1,13 @@
 """The record that a count is made from: every read, and where and when the robot listened."""
 
 from array import array
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from tagrover.geometry import Floats, Ints, Mask, Pose, interpolate_poses
 from tagrover.stock.settings import LedgerSettings
-from tagrover.world import Estimate, Event, Frame, Reads, State
+from tagrover.world import NO_READS, Estimate, Event, Frame, Reads, State
 
 _FRAMES_PER_CHUNK = 256
 _BUSY_READS_PER_S = 10  # tags fade out gradually: a reader that falls silent from this rate has stopped
@@ -41,7 +41,7 @@ class Ledger:
 
     def __init__(self, settings: LedgerSettings | None = None) -> None:
         self.settings = settings or LedgerSettings()
-        self._chunks: list[Reads] = []
+        self._room, self._kept = NO_READS, 0  # columns that double as they fill
         self._recent: list[Reads] = []
         self._path = array("d")  # rows of time, pose, odometry, whether tracking
         self._polls: list[tuple[float, tuple[int, ...] | None]] = []  # each change, with the time that it dates from
@@ -55,8 +55,7 @@ class Ledger:
         if len(frame.reads):
             self._recent.append(frame.reads)
             if len(self._recent) == _FRAMES_PER_CHUNK:
-                self._chunks.append(Reads.join(self._recent))
-                self._recent.clear()
+                self._keep_recent()
             self._reads_per_s = self._reads_per_s * np.exp(self._last_read - frame.time) + len(frame.reads)
             self._last_read = frame.time
         if estimate is not None:
@@ -71,7 +70,8 @@ class Ledger:
 
     def journal(self, time_offset_s: float = 0.0) -> Journal:
         """`time_offset_s` is added to the reads' times."""
-        self._chunks, self._recent = [reads := Reads.join(self._chunks + self._recent)], []
+        self._keep_recent()
+        reads = self._room[: self._kept]
         if time_offset_s:
             reads = replace(reads, time=reads.time + time_offset_s)
         path = np.array(self._path).reshape(-1, 8)
@@ -82,6 +82,18 @@ class Ledger:
         # An antenna that never read anything is taken for dead, whatever the reader says.
         listening = {int(port): self._listening(port, time, reads) for port in np.flatnonzero(np.bincount(reads.port))}
         return Journal(reads, time, path[:, 1:4], path[:, 4:7], trusted, listening)
+
+    def _keep_recent(self) -> None:
+        new, names = Reads.join(self._recent), [field.name for field in fields(Reads)[1:]]
+        end = self._kept + len(new)
+        if end > len(self._room):
+            old = self._room
+            self._room = Reads(new.epcs, *(np.empty(2 * end, getattr(new, name).dtype) for name in names))
+            for name in names:
+                getattr(self._room, name)[: self._kept] = getattr(old, name)[: self._kept]
+        for name in names:
+            getattr(self._room, name)[self._kept : end] = getattr(new, name)
+        self._recent, self._kept = [], end
 
     def _watch_reader(self, frame: Frame) -> tuple[Event, ...]:
         if frame.polled is not None:

@@ -39,7 +39,7 @@ def smooth_path(journal: Journal, covariance: Floats) -> Journal:
 
 def _correction(mismatch: Floats, variance: Floats, step_variance: Floats, linked: Mask) -> Floats:
     """What to add to a series so that its steps, which fall short of odometry's by `mismatch`, agree with them."""
-    slipped = mismatch**2 > 9 * (step_variance + variance[1:] + variance[:-1])
+    slipped = mismatch**2 > 25 * (step_variance + variance[1:] + variance[:-1])
     stiffness = (linked & ~slipped) / step_variance
     before, after = np.pad(stiffness, (1, 0)), np.pad(stiffness, (0, 1))
     pull = np.pad(stiffness * mismatch, 1)
