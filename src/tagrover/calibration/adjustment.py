@@ -19,11 +19,13 @@ from tagrover.sensors.tags_site import loss_terms
 from tagrover.stock.sightings import Sightings
 from tagrover.world import Antenna
 
-_WORTH = 0.1  # of a sample, as neighbours share their fading
+_WORTH = 0.27  # of all the samples of one tag from one place, as they share their fading with the next places
 _FIELD_STEP = 3.0, 4.0  # the prior's step between knots, in log-odds and dB
 _MOUNT_SIGMAS = np.array([0.08, 0.2, 0.2, 0.35, 0.2])  # a move along the axis looks much like a change of gain
 _LOSS_SIGMA, _DELAY_SIGMA_S, _SHIFT_SIGMA_M, _FACING_SIGMA = 0.4, 1.0, 0.3, 0.3
-_PROBE_M = 0.03
+# The least changes worth making: along an antenna's axis, to its left and up, and a turn; then the clock and the survey.
+_MOUNT_STEPS, _DELAY_STEP_S, _SHIFT_STEP_M, _SURE_SIGMAS = np.array([0.35, 0.14, 0.28, 0.09]), 0.08, 0.06, 3.5
+_PROBE_M, _PINNED = 0.03, 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,8 @@ class Adjustment:
         self.found, self._index, sigmas = map(self._split, (self._vector, np.arange(len(self._prior)), self._sigmas))
         sigmas.mounts[:], sigmas.delay[:], sigmas.shift[:] = _MOUNT_SIGMAS, _DELAY_SIGMA_S, _SHIFT_SIGMA_M
         sigmas.facing[:], sigmas.tags[:, :3], sigmas.tags[:, 3:] = _FACING_SIGMA, sigma_m, _LOSS_SIGMA
+        pairs = sightings.views().of_inquiry[samples.inquiry] << 32 | samples.tag
+        self._worth = _WORTH * len(np.unique(pairs)) / len(pairs)
         self._roughness = field.roughness()
 
     @property
@@ -71,12 +75,28 @@ class Adjustment:
             moved.append(each.model_copy(update={name: round(value, 4) for name, value in place.items()}))
         return tuple(moved)
 
-    def pin(self, mounts: Mask | bool = False, delay: bool = False, shift: bool = False) -> None:
-        """Hold these unknowns at what was stated."""
-        sigmas = self._split(self._sigmas)
-        for name, pinned in ("mounts", mounts), ("delay", delay), ("shift", shift):
-            where = np.broadcast_to(pinned, getattr(sigmas, name).shape)
-            getattr(sigmas, name)[where], getattr(self.found, name)[where] = 1e-6, 0
+    def pin_shift(self) -> None:
+        self._pin(self._index.shift)
+
+    def pin_doubtful(self) -> None:
+        """Put mounts, clock and survey back to what was stated, except where the last step shows clearly otherwise.
+
+        One error can pass for another, so the weakest case is dropped first, and the others are judged again.
+        """
+        index = np.concatenate([self._index.mounts[:, :4].ravel(), self._index.delay, self._index.shift])
+        least = np.concatenate([np.tile(_MOUNT_STEPS, len(self._index.mounts)), [_DELAY_STEP_S], [_SHIFT_STEP_M] * 2])
+        covariance = cho_solve(self._factor, np.eye(len(self._vector), index.max() + 1)[:, index])[index]
+        value, free = self._vector[index], self._sigmas[index] > _PINNED
+        while free.any():
+            case = np.abs(value) / np.maximum(least, _SURE_SIGMAS * np.sqrt(np.abs(np.diag(covariance))))
+            weakest = np.where(free, case, np.inf).argmin()
+            if case[weakest] >= 1:
+                break
+            gain = covariance[weakest] / covariance[weakest, weakest]
+            value, covariance = value - gain * value[weakest], covariance - np.outer(gain, covariance[weakest])
+            free[weakest] = False
+        self._vector[index] = value
+        self._pin(index[~free])
 
     def step(self, rounds: int) -> None:
         for _ in range(rounds):
@@ -86,19 +106,15 @@ class Adjustment:
             # The field is only nearly linear over a tag's move.
             self._vector += np.clip(change, -(limit := np.where(np.isfinite(self._sigmas), 0.3, 10)), limit)
 
-    def uncertainty(self) -> Unknowns:
-        """Standard deviations after the last step, of the mounts, the delay, the shift and the facing."""
-        count = self._index.facing[-1] + 1
-        sigmas = np.full(len(self._vector), np.nan)
-        sigmas[:count] = np.sqrt(np.diag(cho_solve(self._factor, np.eye(len(sigmas), count), check_finite=False)))
-        return self._split(sigmas)
-
     def predict(self, as_seen: bool = True) -> Floats:
         """The log-odds and RSSI of each sample. Unless `as_seen`, for a tag of ordinary sensitivity."""
         points, _, _, sides = self._geometry()
         if not as_seen:
             points *= np.exp(-np.einsum("nk,nk->n", sides, self.found.tags[self.samples.tag, 3:]))[:, None]
         return field.evaluate(self.found.fields, self.pattern, points)
+
+    def _pin(self, index: Ints) -> None:
+        self._sigmas[index], self._vector[index] = _PINNED, 0
 
     def _split(self, vector: np.ndarray) -> Unknowns:
         parts = np.split(vector, np.cumsum([np.prod(shape) for shape in self._shapes[:-1]]))
@@ -148,7 +164,9 @@ class Adjustment:
             ])  # fmt: skip
             slopes = self._slopes(rows, by_point[which, rows], points[rows], stretch[rows], facing[rows], sides[rows])
             slopes = np.column_stack([slopes, weights[rows]])
-            arrays = (np.ascontiguousarray(each) for each in (columns, slopes, _WORTH * weight[rows], residual[rows]))
+            arrays = (
+                np.ascontiguousarray(each) for each in (columns, slopes, self._worth * weight[rows], residual[rows])
+            )
             add_rows(*arrays, normal, gradient)
         return normal, gradient
 

@@ -23,6 +23,7 @@ _DEAD_SHARE = 0.01  # of the busiest antenna's reads
 _CLOCK_OFFSETS_S = np.union1d(np.arange(-10, 10.1, 0.5), np.arange(-120.0, 121))
 _CLOCK_READS = 1500
 _CLEAR_GAIN = 0.12  # in correlation, which a rewiring must bring to each antenna that it touches, on average
+_CORRELATION_MIN = 0.35  # of signal strength with the generic model's; detections are noisier
 _REWIRINGS_MAX = 60
 
 
@@ -30,6 +31,16 @@ _REWIRINGS_MAX = 60
 class Finding:
     kind: Literal["dead", "weak", "port", "swapped", "turned", "mount", "clock", "survey", "drive"]
     text: str
+
+
+Rewiring = tuple[tuple[Antenna, ...], Finding]
+
+
+@dataclass(frozen=True)
+class Wiring:
+    antennas: tuple[Antenna, ...]
+    findings: list[Finding]
+    agreement: float  # of the reads with the generic model; below 1, they are not worth learning from
 
 
 def check_ports(recordings: Sequence[Recording], robot: Robot) -> tuple[Robot, list[Finding]]:
@@ -114,9 +125,7 @@ def find_clock_offset(recordings: Sequence[Recording], robot: Robot, position: F
     return float(_CLOCK_OFFSETS_S[scatter.argmin()]) if clear else 0.0
 
 
-def check_wiring(
-    sightings: Sightings, locate: Callable[[Sightings], Floats], surveyed: bool
-) -> tuple[tuple[Antenna, ...], list[Finding]]:
+def check_wiring(sightings: Sightings, locate: Callable[[Sightings], Floats], surveyed: bool) -> Wiring:
     """The antennas as they are really wired: swap two, or turn one, while that clearly explains the reads better.
 
     `locate` gives the tags' positions, which depend on the wiring where there is no survey.
@@ -139,22 +148,43 @@ def check_wiring(
             break
         antennas = options[best][0]
         findings.append(options[best][1])
-    return antennas, findings
+    least = _CORRELATION_MIN if np.isfinite(samples.rssi_dbm).any() else _CORRELATION_MIN / 3
+    return Wiring(antennas, findings, float(agreement(antennas).mean()) / least)
 
 
-def _rewirings(antennas: tuple[Antenna, ...], turns: bool) -> list[tuple[tuple[Antenna, ...], Finding]]:
-    def changed(changes: dict[int, Antenna]) -> tuple[Antenna, ...]:
-        return tuple(changes.get(index, antenna) for index, antenna in enumerate(antennas))
+def find_traded_places(stated: tuple[Antenna, ...], found: Sequence[Antenna]) -> Rewiring | None:
+    """A swap of two neighbours is too slight for `check_wiring`, and shows as each mount moving to the other's place."""
+    before, after = (
+        np.array([[each.x, each.y, each.z, *np.exp(1j * np.radians([each.yaw_deg])).view(float)] for each in antennas])
+        for antennas in (stated, found)
+    )
+    apart = np.linalg.norm(after[:, None] - before, axis=2)
+    for i, j in combinations(range(len(stated)), 2):
+        if apart[i, j] < apart[i, i] / 2 and apart[j, i] < apart[j, j] / 2:
+            return _swapped(stated, i, j)
+    return None
 
+
+def _swapped(antennas: tuple[Antenna, ...], i: int, j: int) -> Rewiring:
+    one, other, rewired = antennas[i], antennas[j], list(antennas)
+    rewired[i], rewired[j] = other.overridden(port=one.port), one.overridden(port=other.port)
+    return tuple(rewired), Finding("swapped", f"Ports {one.port} and {other.port} seem to be swapped.")
+
+
+def _rewirings(antennas: tuple[Antenna, ...], turns: bool) -> list[Rewiring]:
     options = []
-    for (i, one), (j, other) in combinations(enumerate(antennas), 2):
-        swap = {i: other.overridden(port=one.port), j: one.overridden(port=other.port)}
-        options.append((changed(swap), Finding("swapped", f"Ports {one.port} and {other.port} seem to be swapped.")))
+    for i, j in combinations(range(len(antennas)), 2):
+        options.append(_swapped(antennas, i, j))
     for index, antenna in enumerate(antennas if turns else ()):
         for turn in 90, 180, -90:
             text = f"The antenna on port {antenna.port} seems to point about {turn}° from where the robot file says."
             yaw_deg = (antenna.yaw_deg + turn + 180) % 360 - 180
-            options.append((changed({index: antenna.overridden(yaw_deg=yaw_deg)}), Finding("turned", text)))
+            options.append(
+                (
+                    (*antennas[:index], antenna.overridden(yaw_deg=yaw_deg), *antennas[index + 1 :]),
+                    Finding("turned", text),
+                )
+            )
     return options
 
 
@@ -167,10 +197,10 @@ def _agreement(sightings: Sightings, samples: Samples, position: Floats) -> Floa
     loud = np.isfinite(samples.rssi_dbm)
     used, seen, expected = (loud, samples.rssi_dbm, rssi) if loud.any() else (~loud, samples.detected, expit(log_odds))
     rows = [used & (antenna == index) for index in range(len(sightings.antennas))]
-    return np.array([correlation(seen[each], expected[each]) for each in rows])
+    return np.array([_correlation(seen[each], expected[each]) for each in rows])
 
 
-def correlation(seen: np.ndarray, expected: Floats) -> float:
+def _correlation(seen: np.ndarray, expected: Floats) -> float:
     """0 where there is too little to tell."""
     if len(seen) < 30 or seen.min() == seen.max() or expected.min() == expected.max():
         return 0.0

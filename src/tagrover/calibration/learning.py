@@ -22,9 +22,7 @@ _TAGS_MAX, _SAMPLES_MAX = 150, 120_000  # that the fit looks at
 _SEEMING_M = 0.05  # how far from its true place a tag may seem to be
 _UNSURVEYED_M, _UNKNOWN_HEIGHT_M = 0.5, 0.6
 _ALTERNATIONS = 2
-# The least changes worth making: along the axis, to the left and up in metres, a turn in radians; then the clock.
-_MOUNT_STEPS, _DELAY_STEP_S, _SURE_SIGMAS = np.array([0.35, 0.12, 0.25, 0.09]), 0.08, 3.5
-_SHIFT_STEP_M, _MISPLACED_M, _WEAK_LOSS = 0.06, 0.5, 0.35
+_MISPLACED_M, _WEAK_LOSS = 0.4, 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +34,6 @@ class Learned:
     points: Floats
     samples: Samples
     chance: Floats
-    rssi_dbm: Floats
 
 
 def learn(sightings: Sightings, velocity: Pose, epcs: EpcIndex, survey: TagMap | None, progress: Progress) -> Learned:
@@ -76,15 +73,11 @@ def _fit(sightings: Sightings, velocity: Pose, tags: TagMap, surveyed: bool, pro
     samples = Samples.of(subset, prior, _SAMPLES_MAX, np.minimum(3 / np.bincount(view), 1)[view])
 
     fit = Adjustment(subset, velocity, samples, prior, sigma_m, tags.yaw[chosen])
-    fit.pin(shift=not surveyed)
+    if not surveyed:
+        fit.pin_shift()
     fit.step(4)
     progress("Fitting the model", 0.6)
-    # Mounts, clock and survey stay as stated unless the drive shows clearly that they are not.
-    found, sigmas = fit.found, fit.uncertainty()
-    kept = np.abs(found.mounts[:, :4]) < np.maximum(_MOUNT_STEPS, _SURE_SIGMAS * sigmas.mounts[:, :4])
-    on_time = abs(found.delay[0]) < max(_DELAY_STEP_S, _SURE_SIGMAS * sigmas.delay[0])
-    aligned = bool(np.all(np.abs(found.shift) < np.maximum(_SHIFT_STEP_M, 2 * sigmas.shift)))
-    fit.pin(np.column_stack([kept, np.zeros(len(kept), bool)]), on_time, aligned)
+    fit.pin_doubtful()
     fit.step(3)
     progress("Fitting the model", 1.0)
 
@@ -92,9 +85,8 @@ def _fit(sightings: Sightings, velocity: Pose, tags: TagMap, surveyed: bool, pro
     model = replace(model, site=_site(fit, sightings, tags, chosen, surveyed, model.facing_loss))
     findings = _mount_findings(sightings.antennas, fit)
     findings += _survey_findings(fit, [tags.epcs.names[tag] for tag in chosen]) if surveyed else []
-    log_odds, rssi = fit.predict()
     points = samples.points(replace(subset, antennas=fit.antennas), fit.position)
-    return Learned(model, fit.antennas, findings, points, samples, expit(log_odds), rssi)
+    return Learned(model, fit.antennas, findings, points, samples, expit(fit.predict()[0]))
 
 
 def _tabulate(fit: Adjustment) -> ReaderModel:
@@ -155,7 +147,7 @@ def _mount_findings(stated: Sequence[Antenna], fit: Adjustment) -> list[Finding]
 
 def _survey_findings(fit: Adjustment, epcs: Sequence[str]) -> list[Finding]:
     findings, (x, y) = [], fit.found.shift
-    if np.hypot(x, y) > _SHIFT_STEP_M:
+    if np.hypot(x, y) > 0.01:
         text = f"From the drive's poses, all tags seem to lie ({x:+.2f}, {y:+.2f}) m from their surveyed places."
         findings.append(Finding("survey", text))
     moves = np.hypot(*fit.found.tags[:, :2].T)

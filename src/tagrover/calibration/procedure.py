@@ -17,10 +17,9 @@ from tagrover.progress import Progress, silent
 from tagrover.sensors.reader import ReaderModel
 from tagrover.stock.placement import place_sighted
 from tagrover.stock.sightings import Sightings
-from tagrover.world import Antenna, EpcIndex, Robot, TagMap
+from tagrover.world import EpcIndex, Robot, TagMap
 
 _WIRING_TAGS = 40
-_CORRELATION_MIN = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +51,24 @@ def calibrate_reader(
 
     stated, findings = checks.check_ports(recordings, robot)
     findings += checks.check_drive(recordings, sight(recordings, stated)[0], known)
-    offset_s = checks.find_clock_offset(recordings, stated, survey.position if survey else None)
-    sightings, velocity = sight(recordings, stated, offset_s)
-    progress("Checking the antennas", 0.2)
-    antennas, rewired = _check_wiring(sightings, survey, known)
+    # Swapped ports can look like a late clock, and the reverse, so the wiring is checked at both times.
+    offsets = dict.fromkeys([0.0, checks.find_clock_offset(recordings, stated, survey.position if survey else None)])
+    wirings = {offset: _check_wiring(sight(recordings, stated, offset)[0], survey, known) for offset in offsets}
+    offset_s, wiring = max(wirings.items(), key=lambda each: each[1].agreement)
+    if wiring.agreement < 1:
+        suspects = "the tag file is in the frame of the poses" if survey else "the poses are right"
+        raise InputError(
+            f"the reads do not depend on where the robot was; check the clock, the robot file, and that {suspects}"
+        )
     progress("Checking the antennas", 1.0)
 
-    learned = learn(replace(sightings, antennas=antennas), velocity, epcs, survey, progress)
-    _refuse_misfit(learned, survey)
+    sightings, velocity = sight(recordings, stated, offset_s)
+    learned = learn(replace(sightings, antennas=wiring.antennas), velocity, epcs, survey, progress)
+    if traded := checks.find_traded_places(wiring.antennas, learned.antennas):
+        learned = learn(replace(sightings, antennas=traded[0]), velocity, epcs, survey, progress)
+        findings.append(traded[1])
     offset_s += learned.model.time_offset_s
-    findings += rewired + learned.findings
+    findings += wiring.findings + learned.findings
     if offset_s:
         findings.append(Finding("clock", f"The reader's clock seems to be off: {offset_s:+.2f} s is added to it."))
 
@@ -80,19 +87,10 @@ def calibrate_reader(
     return Calibration(replace(model, mounts=mounts), findings, search, learned)
 
 
-def _check_wiring(sightings: Sightings, survey: TagMap | None, known: int) -> tuple[tuple[Antenna, ...], list[Finding]]:
+def _check_wiring(sightings: Sightings, survey: TagMap | None, known: int) -> checks.Wiring:
     tags, generic = best_tags(sightings, known, _WIRING_TAGS), ReaderModel.generic(sightings.antennas)
 
     def locate(rewired: Sightings) -> Floats:
         return survey.position[tags] if survey else place_sighted(rewired, generic, len(tags), effort=0.02).position
 
     return checks.check_wiring(only(sightings, tags), locate, survey is not None)
-
-
-def _refuse_misfit(learned: Learned, survey: TagMap | None) -> None:
-    samples = learned.samples
-    loud = np.isfinite(samples.rssi_dbm)
-    fits = (samples.rssi_dbm[loud], learned.rssi_dbm[loud]), (samples.detected, learned.chance)
-    if max(checks.correlation(*each) for each in fits) < _CORRELATION_MIN:
-        suspects = "the tag file is in the frame of the poses" if survey else "the poses are right"
-        raise InputError(f"the reads do not depend on where the robot was; check the clock, and that {suspects}")
