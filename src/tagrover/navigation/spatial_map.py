@@ -1,0 +1,92 @@
+"""The spatial map builder of Wu et al., section III-A: an occupancy grid with the robot's trail."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagrover.geometry import Floats, Mask, Pose, transform_points
+from tagrover.localization.mapping import GridBuilder
+from tagrover.navigation import _floor
+from tagrover.navigation._floor import BUMPED, HIT, KEEP_OUT, MAPPED, OFF_MAP, SEEN, TRAIL, WAS_FREE
+from tagrover.navigation.layer import CELL_M, Layer, cells_of
+from tagrover.world import FREE, UNKNOWN, Estimate, Frame, OccupancyGrid, State
+
+_SCAN_EVERY_S = 0.29
+_SCAN_HALF = 200  # cells; what a lidar sees further off is entered once the robot is nearer
+_GREY_FREE, _GREY_TRAIL, _GREY_UNKNOWN, _GREY_OCCUPIED = 1.0, 0.75, 0.5, 0.0
+
+
+class SpatialMap:
+    """What the scans have shown, over the given map if there is one. Scans never free what that map forbids."""
+
+    def __init__(self, grid: OccupancyGrid | None = None, keep_out: OccupancyGrid | None = None) -> None:
+        self.given = grid is not None
+        self.flags = Layer(np.uint8, OFF_MAP if self.given else 0)
+        self._builder = GridBuilder(CELL_M)
+        self._scan_time = -math.inf
+        if grid is not None:
+            self._paint(grid, grid.cells != UNKNOWN, SEEN | WAS_FREE, replace=True)
+            self._paint(grid, grid.cells == UNKNOWN, OFF_MAP)
+            self._paint(grid, grid.cells > FREE + 64, MAPPED)  # a scaled map's occupied_thresh
+        if keep_out is not None:
+            self._paint(keep_out, keep_out.occupied, KEEP_OUT)
+
+    def update(self, frame: Frame, estimate: Estimate) -> None:
+        if estimate.state != State.TRACKING:
+            return
+        x, y, yaw = estimate.map_from_base.tolist()
+        self.flags.around(x, y, 0)[...] |= TRAIL | SEEN
+        if frame.scans and frame.time - self._scan_time >= _SCAN_EVERY_S:
+            self._scan_time = frame.time
+            self._builder.add(estimate.map_from_base, frame.scans)
+            self._merge(x, y, min(_SCAN_HALF, int(max(scan.range_max for scan in frame.scans) / CELL_M) + 5))
+
+    def mark_bump(self, x: float, y: float) -> None:
+        """Keep away from a place where the robot met something that the lidar does not show."""
+        self.flags.around(x, y, 0)[...] |= BUMPED
+
+    def forget_passing_obstacles(self) -> bool:
+        """Take it that whatever stands on floor that was once free has gone. Says whether there was any."""
+        flags = self.flags.values
+        passing = (flags & (HIT | BUMPED) > 0) & (flags & WAS_FREE > 0)
+        flags[passing] &= ~np.uint8(HIT | BUMPED)
+        self._builder = GridBuilder(CELL_M)
+        return bool(passing.any())
+
+    def room_along(self, x0: float, y0: float, x1: float, y1: float, cap: float) -> float:
+        """The least distance from a segment to anything forbidden, up to `cap`."""
+        left, bottom = self.flags.origin.tolist()
+        ends = x0 / CELL_M - left, y0 / CELL_M - bottom, x1 / CELL_M - left, y1 / CELL_M - bottom
+        return _floor.room_along(self.flags.values, *ends, cap / CELL_M) * CELL_M
+
+    def grey_at(self, points: Floats) -> NDArray[np.float32]:
+        """The paper's picture at (n, 2) map points: occupied 0, unknown 0.5, trail 0.75, free 1."""
+        flags = self.flags.at(cells_of(points))
+        kinds = flags & (HIT | MAPPED | KEEP_OUT | BUMPED) > 0, flags & TRAIL > 0, flags & (SEEN | OFF_MAP) == SEEN
+        return np.select(kinds, (_GREY_OCCUPIED, _GREY_TRAIL, _GREY_FREE), _GREY_UNKNOWN).astype(np.float32)
+
+    def _merge(self, x: float, y: float, half: int) -> None:
+        odds, origin = self._builder.odds, np.rint(self._builder.map_from_grid[:2] / CELL_M).astype(int).tolist()
+        column, row = int(x / CELL_M) - origin[0], int(y / CELL_M) - origin[1]
+        left, bottom = max(column - half, 0), max(row - half, 0)
+        odds = odds[bottom : row + half, left : column + half]
+        _floor.merge_odds(self.flags.box(origin[0] + left, origin[1] + bottom, *odds.shape[::-1]), odds)
+
+    def _paint(self, grid: OccupancyGrid, where: Mask, flag: int, replace: bool = False) -> None:
+        """Flag every cell that a chosen cell of another grid, of any resolution and yaw, falls in."""
+        rows, columns = np.nonzero(where)
+        if not len(rows):
+            return
+        parts = math.ceil(grid.resolution / CELL_M * 1.5)  # so that a turned grid leaves no holes
+        for part in np.ndindex(parts, parts):
+            cells = cells_of(grid.to_map(np.column_stack([columns, rows]) + (np.array(part) + 0.5) / parts))
+            low = cells.min(axis=0)
+            box, (column, row) = self.flags.box(*low, *(cells.max(axis=0) - low + 1)), (cells - low).T
+            box[row, column] = flag if replace else box[row, column] | flag
+
+
+def view_points(map_from_view: Pose, size: int, cell_m: float) -> Floats:
+    """The (size², 2) map points of a square picture centred on a pose, row by row, with its columns along the pose."""
+    across = (np.arange(size) - (size - 1) / 2) * cell_m
+    return transform_points(map_from_view, np.stack(np.meshgrid(across, across), axis=-1).reshape(-1, 2))
