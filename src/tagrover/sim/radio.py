@@ -24,12 +24,13 @@ class RadioSettings(Settings):
     """The defaults agree with recordings of a reader with three antennas among shelves."""
 
     power_dbm: float = Field(30.0, ge=0, le=40)
-    cable_loss_db: float = 2.0
-    tag_sensitivity_dbm: float = -15.0  # on an item
-    backscatter_loss_db: float = 11.0
+    system_loss_db: float = 10.8  # each way: cables, mismatch, and the item that the tag is on
+    tag_sensitivity_dbm: float = -18.0
+    backscatter_loss_db: float = 3.7  # of a tag that is just awake
+    saturation: float = Field(0.55, ge=0, le=1)  # further loss for each dB beyond that, which its chip shunts away
     reader_sensitivity_dbm: float = -80.0
-    back_lobe_db: float = Field(-14.0, lt=-3.5)
-    echo_db: float = -2.0  # all reflections together, against an isotropic antenna's direct path
+    back_lobe_db: float = Field(-24.0, lt=-3.5)
+    echo_db: float = 3.5  # all reflections together, against an isotropic antenna's direct path
     reads_per_s: float = Field(240.0, gt=0, le=5000)
     round_pause_s: float = Field(0.02, ge=0.001)
     dwell_s: float = Field(0.17, ge=0.001)  # on each antenna in turn
@@ -49,12 +50,13 @@ class Radio:
         self.epcs = EpcIndex()
         self.ports = tuple(antenna.port for antenna in store.robot.antennas)
         self._store, self._rng = store, rng
-        one_way_db = _FREE_SPACE_AT_1_M_DB + _DIPOLE_GAIN_DB - _POLARIZATION_LOSS_DB - settings.cable_loss_db
-        self._rssi_at_1_m = settings.power_dbm + 2 * one_way_db - settings.backscatter_loss_db
-        threshold_db = max(
-            settings.tag_sensitivity_dbm - settings.power_dbm - one_way_db,
-            (settings.reader_sensitivity_dbm - self._rssi_at_1_m) / 2,
+        one_way_db = _FREE_SPACE_AT_1_M_DB + _DIPOLE_GAIN_DB - _POLARIZATION_LOSS_DB - settings.system_loss_db
+        waking_db = settings.tag_sensitivity_dbm - settings.power_dbm - one_way_db
+        self._rssi_slope = 2 - settings.saturation
+        self._rssi_at_1_m = (
+            settings.power_dbm + 2 * one_way_db - settings.backscatter_loss_db + settings.saturation * waking_db
         )
+        threshold_db = max(waking_db, (settings.reader_sensitivity_dbm - self._rssi_at_1_m) / self._rssi_slope)
         self._goods_row, self._scene = _scene(store, 10 ** (settings.echo_db / 20), 10 ** (threshold_db / 20))
         self._antennas = np.array([_antenna_row(each, settings.back_lobe_db) for each in store.robot.antennas], ndmin=2)
         self._port_column = np.array(self.ports, np.int16)
@@ -91,7 +93,7 @@ class Radio:
         tag, share, antennas, amplitude, phase, frequencies = out[:count].T
         rows = self._goods_row[tag.astype(np.intp)]
         noise = self._rng.standard_normal((2, count))
-        rssi = self._rssi_at_1_m + 40 * np.log10(amplitude) + settings.rssi_sigma_db * noise[0]
+        rssi = self._rssi_at_1_m + 20 * self._rssi_slope * np.log10(amplitude) + settings.rssi_sigma_db * noise[0]
         phase += settings.phase_sigma * noise[1] + np.pi * (self._rng.random(count) < settings.phase_jump_share)
         steps = np.rint(phase * ((2048 if settings.phase_rises_with_range else -2048) / np.pi)) % 4096
         reads = Reads(
