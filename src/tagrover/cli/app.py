@@ -7,8 +7,11 @@ import typer
 from tagrover.cli.build_map import build_map
 from tagrover.cli.calibrate import calibrate
 from tagrover.cli.count import count
+from tagrover.cli.demo import demo
+from tagrover.cli.evaluate import evaluate
 from tagrover.cli.inspect import inspect
 from tagrover.cli.localize import localize
+from tagrover.cli.simulate import simulate
 from tagrover.errors import InputError
 
 app = typer.Typer(
@@ -19,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for verb in (inspect, build_map, localize, count, calibrate):
+for verb in (demo, inspect, build_map, localize, count, calibrate, simulate, evaluate):
     app.command("map" if verb is build_map else None)(verb)
 
 

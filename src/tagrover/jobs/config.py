@@ -6,7 +6,9 @@ from pathlib import Path
 from tagrover.calibration.settings import CalibrationSettings
 from tagrover.formats.toml import read_toml
 from tagrover.localization.settings import LocalizationSettings, MappingSettings
+from tagrover.navigation.settings import NavigationSettings
 from tagrover.settings import Settings
+from tagrover.sim import SimulatorSettings
 from tagrover.stock.settings import LedgerSettings, ReconcileSettings
 
 AnyPath = str | PathLike[str]
@@ -16,8 +18,10 @@ class Config(Settings):
     calibration: CalibrationSettings = CalibrationSettings()
     localization: LocalizationSettings = LocalizationSettings()
     mapping: MappingSettings = MappingSettings()
+    navigation: NavigationSettings = NavigationSettings()
     ledger: LedgerSettings = LedgerSettings()
     reconcile: ReconcileSettings = ReconcileSettings()
+    simulator: SimulatorSettings = SimulatorSettings()
 
 
 def load_config(config: AnyPath | Config | None) -> Config:

@@ -1,0 +1,39 @@
+"""`tagrover evaluate`."""
+
+from typing import Annotated
+
+from typer import Option, echo
+
+from tagrover.cli import flags
+from tagrover.cli import simulate as scenario
+from tagrover.cli.console import conclude, show_progress
+
+
+def evaluate(
+    out: flags.Out,
+    policy: scenario.Policy = "planner",
+    store: scenario.Store = "concept",
+    episodes: Annotated[int, Option(metavar="N", help="Their seeds count up from --seed.")] = 10,
+    seed: flags.Seed = 0,
+    robot: flags.Robot = None,
+    model: flags.Model = None,
+    known_map: scenario.KnownMap = None,
+    keep_out: scenario.KeepOut = None,
+    speed_mask: scenario.SpeedMask = None,
+    goods: scenario.Goods = None,
+    faults: scenario.Faults = None,
+    step_limit: scenario.StepLimit = None,
+    safety: scenario.Safety = None,
+    workers: Annotated[int | None, Option(metavar="N", help="Processes. Default: one for each core.")] = None,
+    config: flags.Config = None,
+) -> None:
+    """Measure a policy over many simulated episodes."""
+    given = dict(locals())
+    from tagrover.jobs.evaluate import describe, evaluate
+
+    with show_progress() as progress:
+        run = evaluate(**given, progress=progress)
+    echo(f"{'Simulated episodes':<22}{episodes:>9}   95% interval")
+    for label, mean, interval in describe(run.summary):
+        echo(f"{label:<22}{mean:>9}   {interval}".rstrip())
+    conclude(run)

@@ -1,0 +1,132 @@
+"""What `simulate` and `evaluate` share: a store, a robot and a policy, from what a user gave."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from tagrover.errors import InputError
+from tagrover.evaluation.episode import Episode, PolicyFactory, run_episode
+from tagrover.formats.map_server import read_map
+from tagrover.formats.model import read_model
+from tagrover.formats.robot import read_robot
+from tagrover.jobs.config import AnyPath, Config, load_config
+from tagrover.navigation.pilot import POLICIES, Pilot, make_policy
+from tagrover.sensors.reader import ReaderModel
+from tagrover.sim import STORE_NAMES, Faults, Simulator, Store, make_store
+from tagrover.world import OccupancyGrid, Robot
+
+
+@dataclass(frozen=True)
+class Scenario:
+    store: AnyPath | Store
+    policy: str | PolicyFactory
+    robot: Robot | None
+    model: ReaderModel | None
+    keep_out: OccupancyGrid | None
+    speed_mask: OccupancyGrid | None
+    known_map: bool
+    goods: int | None
+    step_limit: float | None
+    config: Config
+    inputs: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        store: AnyPath | Store,
+        policy: str | PolicyFactory,
+        robot: AnyPath | None,
+        model: AnyPath | None,
+        keep_out: AnyPath | None,
+        speed_mask: AnyPath | None,
+        known_map: bool | None,
+        goods: int | None,
+        faults: Sequence[str] | Faults | None,
+        step_limit: int | None,
+        safety: bool | None,
+        config: AnyPath | Config | None,
+    ) -> Self:
+        if isinstance(policy, str) and policy not in POLICIES:
+            raise InputError(f"no policy is named {policy!r}; choose from {', '.join(POLICIES)}", place="--policy")
+        if step_limit == 0 and policy == "random":
+            raise InputError("`random` is never done, and so needs a limit", place="--step-limit")
+        for flag, number in ("--step-limit", step_limit), ("--goods", goods):
+            if number is not None and number < 0:
+                raise InputError(f"cannot be {number}", place=flag)
+        settings = load_config(config)
+        faults = faults if isinstance(faults, Faults) else settings.simulator.faults.with_named(faults or ())
+        settings = settings.overridden(
+            simulator=settings.simulator.overridden(faults=faults),
+            navigation=settings.navigation.overridden(safety=safety),
+        )
+        files = {"robot": robot, "model": model, "keep_out": keep_out, "speed_mask": speed_mask}
+        is_plan = store.plan is not None if isinstance(store, Store) else store not in STORE_NAMES
+        return cls(
+            store,
+            policy,
+            None if robot is None else _drivable_robot(Path(robot)),
+            None if model is None else read_model(model),
+            None if keep_out is None else read_map(keep_out),
+            None if speed_mask is None else read_map(speed_mask),
+            is_plan if known_map is None else known_map,
+            goods,
+            math.inf if step_limit == 0 else step_limit,
+            settings,
+            {"store": store.name if isinstance(store, Store) else store} | files,
+        )
+
+    @property
+    def policy_name(self) -> str:
+        return self.policy if isinstance(self.policy, str) else getattr(self.policy, "__name__", "custom")
+
+    def simulator(self, seed: int) -> Simulator:
+        if seed < 0:
+            raise InputError(f"cannot be {seed}", place="--seed")
+        store = make_store(self.store, seed, self.robot, tags=self.goods, keep_out=self.keep_out)
+        return Simulator(store, seed, settings=self.config.simulator)
+
+    def drive(self, simulator: Simulator, seed: int, **options: Any) -> tuple[Episode, dict[str, Any]]:
+        """The episode, and the pilot's own account of it. `options` go to `run_episode`."""
+        pilots: list[Pilot] = []
+
+        def make_pilot(robot: Robot, **known: Any) -> Pilot:
+            rules: dict[str, Any] = {
+                "keep_out": self.keep_out,
+                "speed_mask": self.speed_mask,
+                "settings": self.config.navigation,
+            }
+            if isinstance(self.policy, str):
+                pilots.append(make_policy(self.policy, robot, model=self.model, **known, **rules))
+            else:
+                pilots.append(Pilot(self.policy(robot, **known), robot, **rules))
+            return pilots[0]
+
+        episode = run_episode(
+            simulator,
+            make_pilot,
+            seed=seed,
+            known_map=self.known_map,
+            step_limit=self.step_limit,
+            keep_out=self.keep_out,
+            localization=self.config.localization,
+            **options,
+        )
+        outcome = pilots[0].outcome if episode.done else "the step limit was reached"
+        return episode, {"outcome": outcome, "unreached": [asdict(gap) for gap in pilots[0].unreached]}
+
+    def record(self, seed: int) -> dict[str, Any]:
+        """The entries of summary.json that say what was run."""
+        limit = 0 if self.step_limit == math.inf else self.step_limit
+        used = {"policy": self.policy_name, "seed": seed, "known_map": self.known_map, "goods": self.goods}
+        tables = self.config.model_dump(include={"simulator", "navigation", "localization"})
+        return {"simulated": True, "inputs": self.inputs, "settings": used | {"step_limit": limit} | tables}
+
+
+def _drivable_robot(path: Path) -> Robot:
+    robot = read_robot(path)
+    for table, sensors in ("lidar", robot.lidars), ("antenna", robot.antennas):
+        if not sensors:
+            raise InputError(f"a simulated robot needs at least one [[{table}]] table", path)
+    return robot
