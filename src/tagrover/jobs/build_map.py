@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tagrover.errors import InputError
-from tagrover.formats.drive import open_drive
+from tagrover.formats.drive import Drive, open_drive
 from tagrover.formats.map_server import write_map
 from tagrover.formats.robot import read_robot
 from tagrover.formats.run import Run, new_run, open_run, write_summary
+from tagrover.geometry import between, compose
 from tagrover.jobs.config import AnyPath, Config, load_config
 from tagrover.jobs.localizers import start_pose
 from tagrover.jobs.replay import replay
@@ -30,14 +31,20 @@ def build_map(
     config: AnyPath | Config | None = None,
     progress: Progress = silent,
 ) -> Run:
-    """Write `map.yaml` and its image, at the drive's own poses or else by scan matching from `start` (or the origin)."""
+    """Write `map.yaml` and its image, at the drive's own poses or else by scan matching from `start` (or the origin).
+
+    Poses from a bag's tf are a running localizer's, whose jumps would double the walls: only the first is used.
+    """
     settings = load_config(config).mapping.overridden(resolution=resolution, ignore_poses=ignore_poses)
     with new_run(out) as folder:
         body = None if robot is None else read_robot(Path(robot))
         source = open_drive(drive, robot=body, scan_topics=scan_topics, odom_topic=odom_topic, progress=progress)
         if not source.has_scans:
             raise InputError("has no lidar scans to map", drive)
-        at_poses = source.has_poses and not settings.ignore_poses
+        has_poses = source.has_poses and not settings.ignore_poses
+        at_poses = has_poses and not source.timeline.sources["poses"].startswith("tf ")
+        if has_poses and not at_poses and start is None:
+            start = _first_pose(source)
         if at_poses and start is not None:
             raise InputError("the drive has its own poses; add --ignore-poses to start elsewhere", place="--start")
         mapper = (
@@ -67,3 +74,16 @@ def build_map(
         used = {"settings": settings.model_dump(), "problems": source.problems}
         write_summary(folder, "map", result.summary() | about | used)
     return open_run(out)
+
+
+def _first_pose(drive: Drive) -> list[float] | None:
+    """Where the first scan was taken, from the first pose and the odometry between the two."""
+    odom_from_first = None
+    for frame in drive.frames():
+        if odom_from_first is None and frame.scans:
+            odom_from_first = frame.odom_from_base
+        if frame.map_from_base is not None:
+            if odom_from_first is None or frame.odom_from_base is None:
+                return frame.map_from_base.tolist()
+            return compose(frame.map_from_base, between(frame.odom_from_base, odom_from_first)).tolist()
+    return None

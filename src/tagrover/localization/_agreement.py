@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from tagrover.jit import inlined, kernel
-from tagrover.sensors._beams import OPEN_RANGE_MAX, end_point
+from tagrover.jit import kernel
+from tagrover.sensors._beams import OPEN_RANGE_MAX, beam_weight, end_point
 from tagrover.sensors._surfaces import offset, to_cells
 from tagrover.sensors._trig import sin_cos
 
-_WEIGHT_RANGE_MAX = 4.0
 _MISS_WEIGHT = 0.3  # glass and dark cloth return nothing, so a missing return is weak evidence
 
 
@@ -23,12 +22,6 @@ def flanks(hits: np.ndarray, misses: np.ndarray, aside: float) -> np.ndarray:
         rays[1, j] += shift * rays[2, j]
         rays[4, j] = max(rays[4, j] - 4 * aside, 0)
     return rays
-
-
-@inlined
-def _weight(hits: np.ndarray, k: int) -> float:
-    """A beam counts for the length of wall that it stands for, so a person close by does not outvote the room."""
-    return min(hits[4, k], _WEIGHT_RANGE_MAX)
 
 
 @kernel
@@ -50,8 +43,8 @@ def fit(
             forward, left = end_point(hits, k)
             x, y = cos * forward - sin * left, sin * forward + cos * left
             distance = resolution * offset(nearest, patches, column + x / resolution, row + y / resolution)[0]
-            total += _weight(hits, k)
-            near += _weight(hits, k) * np.exp(-0.5 * min((distance / sigma) ** 2, 40.0))
+            total += beam_weight(hits, k)
+            near += beam_weight(hits, k) * np.exp(-0.5 * min((distance / sigma) ** 2, 40.0))
         fits[i] = near / total
     return fits
 
@@ -68,7 +61,7 @@ def misfits(
     """For each pose, the shares of its beams that went through a wall, and that went freely into the unknown."""
     total = 1e-9
     for k in range(hits.shape[1]):
-        total += _weight(hits, k)
+        total += beam_weight(hits, k)
     crossing, unmapped = np.zeros(len(poses)), np.zeros(len(poses))
     for i in range(len(poses)):
         column, row = to_cells(map_from_grid, resolution, poses[i, 0], poses[i, 1])
@@ -79,7 +72,7 @@ def misfits(
             if k >= hits.shape[1]:
                 unseen += walled * _MISS_WEIGHT * total / max(hits.shape[1], 1)
             elif walled:
-                crossed += _weight(hits, k)
+                crossed += beam_weight(hits, k)
             else:
                 forward, left = end_point(hits, k)
                 x, y = (
@@ -87,7 +80,7 @@ def misfits(
                     row + (sin * forward + cos * left) / resolution,
                 )
                 if not (0 <= x < unexplored.shape[1] and 0 <= y < len(unexplored)) or unexplored[int(y), int(x)]:
-                    unmapped[i] += _weight(hits, k) / total
+                    unmapped[i] += beam_weight(hits, k) / total
         crossing[i] = (crossed + unseen) / (total + unseen)
     return crossing, unmapped
 
@@ -121,7 +114,7 @@ def with_scan(
             if not np.isnan(ranges[near]):
                 seen = min(ranges[near], range_max)
                 shortest, gap = min(shortest, seen), min(gap, abs(seen - distance))
-        weight = max(_weight(hits, k), 0.5 * _WEIGHT_RANGE_MAX)  # a wall that is suddenly close must count too
+        weight = max(beam_weight(hits, k), 2.0)  # a wall that is suddenly close must count too
         if gap < tolerance:
             confirmed += weight
         elif distance < shortest < np.inf:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tagrover.jit import kernel
-from tagrover.sensors._beams import end_point
+from tagrover.sensors._beams import beam_weight, end_point
 from tagrover.sensors._surfaces import offset, to_cells
 from tagrover.sensors._trig import sin_cos
 
@@ -86,7 +86,7 @@ def _linearize(
         cells, across, up, weight = offset(nearest, patches, column + x / resolution, row + y / resolution)
         error, turn = cells * resolution, x * up - y * across
         east, north = grid_cos * across - grid_sin * up, grid_sin * across + grid_cos * up
-        weight /= (1 + (error / (2 * tolerance)) ** 2) ** 2
+        weight *= min(beam_weight(hits, k) / 2, 1.0) / (1 + (error / (2 * tolerance)) ** 2) ** 2
         total += weight
         xx, xy, xa = xx + weight * east * east, xy + weight * east * north, xa + weight * east * turn
         yy, ya, aa = yy + weight * north * north, ya + weight * north * turn, aa + weight * turn * turn

@@ -23,6 +23,7 @@ from tagrover.world import Estimate, Event, Frame, OccupancyGrid, Robot, State
 
 _START_SIGMAS = np.array([0.25, 0.25, 0.15])
 _STRAY_READS_MIN = 3
+_RIVALLED = 0.1
 
 
 class MonteCarloLocalizer:
@@ -83,7 +84,7 @@ class MonteCarloLocalizer:
         return estimate
 
     def _track(self, frame: Frame) -> Estimate:
-        fix = self._tracker.update(self._lidar.beams, self._lidar.noise.sigma)
+        fix = self._tracker.update(frame.scans, self._previous.scans if self._previous else (), self._lidar.noise.sigma)
         search: Recovery | None = None  # made only if the detector asks
 
         def rival_lead() -> float:
@@ -100,6 +101,8 @@ class MonteCarloLocalizer:
             state, reason = self._trust.judge_blind(fix.place)
         else:
             state, reason = self._trust.judge_track(fix.place, fix.sag, travel(fix.step), frame.time)
+        if state == State.TRACKING and search and min(fix.sag, search.lead_over(fix.place)) > _RIVALLED:
+            state, reason = State.UNCERTAIN, "another place fits this scan better"
         if state == State.LOST:
             return self._give_up(frame, search or self._search(fix.place), reason, kidnapped=False)
         return self._estimate(frame, fix.place, state, reason)

@@ -12,7 +12,7 @@ from tagrover.sensors.tags import TagSensor
 
 PLAUSIBLE = 0.4  # the least agreement of a place that the robot may be at
 _PLACES_MAX = 40
-_FRESH_VIEW = 0.3  # metres or radians; a scan from nearer the last one repeats its errors
+FRESH_VIEW = 0.3  # metres or radians; a scan from nearer the last one repeats its errors
 _SEARCH_EVERY_SCANS = 20  # while standing
 _NOISE = 0.05  # a place may trail by this at every view without falling behind
 _ARREARS_MAX = 0.5  # so that a place that was wrongly given up can come back
@@ -76,7 +76,7 @@ class Recovery:
             return
         known = np.empty((0, 3)) if self.places is None else self.places.poses
         guesses = [known] if hint is None else [known, hint[None]]
-        fresh = self._travel > _FRESH_VIEW
+        fresh = self._travel > FRESH_VIEW
         self._scans += 1
         if fresh or self._scans > _SEARCH_EVERY_SCANS:
             guesses += [self._map.candidates(beams), self._tag_guesses()]

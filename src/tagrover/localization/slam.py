@@ -40,6 +40,7 @@ class ScanMatchingLocalizer:
         self._odometer, self._noise = Odometer(self._motion), RangeNoise()
         self._sketch, self._builder = Sketch(), GridBuilder(resolution)
         self._added, self._unmapped_travel, self._usual_fit = 0, 0.0, 0.0
+        self._torn = False
         self._previous: Frame | None = None
         self._recovery: Recovery | None = None
         self._trust = Trust(map_proven=True)
@@ -67,9 +68,12 @@ class ScanMatchingLocalizer:
         pose, covariance, fit = self._match(thin(beams.hits, _BEAMS), guess, prior)
         measured = between(self._pose, pose)
         if self._previous and beams.hits.size and fit < _BROKEN_FIT * self._usual_fit:
-            change = scan_change(self._previous.scans, frame.scans, measured, self._noise.sigma)
-            if change > _BROKEN_CHANGE:
+            if self._torn:
                 return self._give_up(frame, beams, guess)
+            if scan_change(self._previous.scans, frame.scans, measured, self._noise.sigma) > _BROKEN_CHANGE:
+                self._torn = True  # one bad scan is no kidnapping
+                return Estimate(frame.time, guess, prior, State.UNCERTAIN, "this scan does not fit the map", fit)
+        self._torn = False
         if beams.hits.size:
             self._usual_fit += 0.25 * (fit - self._usual_fit)
             self._motion.learn(step, measured)
@@ -96,6 +100,7 @@ class ScanMatchingLocalizer:
     def _give_up(self, frame: Frame, beams: Beams, last_known: Pose) -> Estimate:
         self._recovery = Recovery(ScanMap(self.grid()), self._rng)
         self._recovery.update(beams, self._noise.sigma, hint=last_known)
+        self._torn = False
         self._trust.doubt()
         reason = "the scan jumped and no longer fits the map"
         events = Event(frame.time, "kidnapped", reason), Event(frame.time, "lost", reason)

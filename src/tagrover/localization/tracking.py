@@ -7,11 +7,13 @@ import numpy as np
 
 from tagrover.geometry import Floats, Pose, between, compose, wrap_angle
 from tagrover.localization.baseline import Baseline
+from tagrover.localization.change import scan_change
 from tagrover.localization.filter import ParticleFilter
 from tagrover.localization.matching import SLIPS
 from tagrover.localization.scan_map import Places, ScanMap
 from tagrover.sensors.beams import Beams
 from tagrover.sensors.motion import travel
+from tagrover.world import Scan
 
 _CLOUD_FLOOR = np.diag([0.03, 0.03, 0.015]) ** 2  # a cloud that has collapsed is not that sure
 _MATCHED_SIGMAS = np.array([0.04, 0.04, 0.015])
@@ -50,9 +52,9 @@ class Tracker:
         self._filter.particles.scatter(place.poses[:1], sigmas, _RESEED_COUNT)
         self._last, self._usual = place, place.agreement[0]
 
-    def update(self, beams: Beams, noise: float) -> Fix:
+    def update(self, scans: tuple[Scan, ...], previous: tuple[Scan, ...], noise: float) -> Fix:
         """Weigh the particles, which have followed the odometry, and find the pose."""
-        odometry, last = self._filter.step, self._last
+        beams, odometry, last = Beams.of(scans), self._filter.step, self._last
         novelty = 1.0 if last is None or self._filter.blind else min(travel(odometry) / _NEW_VIEW, 1.0)
         log_likelihood = self._filter.correct(novelty)
         if log_likelihood is None:
@@ -66,7 +68,7 @@ class Tracker:
         sag = 0.0
         if beams.hits.size:
             if self._sags.surprise(max(self._usual - place.agreement[0], 0.0)) > _SAG:
-                place = self._after_slip(beams, noise, compose(last.poses[0], odometry), place)
+                place = self._after_slip(scans, previous, noise, last.poses[0], place)
             sag = max(self._usual - (agreement := place.agreement[0]), 0.0)
             if agreement < _MISFIT * self._usual:  # a match to the wrong walls is worse than none
                 place = place._replace(poses=guess, covariances=covariance[None])
@@ -74,12 +76,19 @@ class Tracker:
         self._last = place
         return Fix(place, *self._against_odometry(last, place, noise), sag, log_likelihood)
 
-    def _after_slip(self, beams: Beams, noise: float, predicted: Pose, place: Places) -> Places:
+    def _after_slip(
+        self, scans: tuple[Scan, ...], previous: tuple[Scan, ...], noise: float, last: Pose, place: Places
+    ) -> Places:
         """Look further around than the particles reach, and move them if that pays."""
+        beams = Beams.of(scans)
         if beams.hits.shape[1] < _BEAMS_MIN:
             return place
-        other = self._map.match_best(beams, noise, compose(predicted, SLIPS), 1)
+        other = self._map.match_best(beams, noise, compose(compose(last, self._filter.step), SLIPS), 1)
         if other.agreement[0] < max(place.agreement[0] + _BETTER + noise, _MISFIT):
+            return place
+        # The map may have been fooled by people or a moved fixture; the previous scan saw those too.
+        stayed, slipped = (scan_change(previous, scans, between(last, each.poses[0]), noise) for each in (place, other))
+        if slipped > stayed:
             return place
         self._filter.particles.scatter(other.poses, _MATCHED_SIGMAS, len(self._filter.particles))
         return other

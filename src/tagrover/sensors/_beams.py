@@ -50,5 +50,26 @@ def thin(rays: np.ndarray, count: int) -> np.ndarray:
 
 
 @inlined
+def beam_weight(hits: np.ndarray, k: int) -> float:
+    """A beam counts for the length of wall that it stands for, so a person close by does not outvote the room."""
+    return min(hits[4, k], 4.0)
+
+
+@kernel
+def thin_by_weight(hits: np.ndarray, count: int) -> np.ndarray:
+    count, total = min(count, hits.shape[1]), 0.0
+    for k in range(hits.shape[1]):
+        total += beam_weight(hits, k)
+    picked, source, reached = np.empty((5, count), np.float32), -1, 0.0
+    for k in range(count):
+        while source < 0 or (reached < (k + 0.5) * total / count and source < hits.shape[1] - 1):
+            source += 1
+            reached += beam_weight(hits, source)
+        for row in range(5):
+            picked[row, k] = hits[row, source]
+    return picked
+
+
+@inlined
 def end_point(rays: np.ndarray, k: int) -> tuple[float, float]:
     return rays[0, k] + rays[4, k] * rays[2, k], rays[1, k] + rays[4, k] * rays[3, k]

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from tagrover.geometry import Floats, Pose
-from tagrover.sensors import _lidar
-from tagrover.sensors.beams import Beams, thin
+from tagrover.sensors import _beams, _lidar
+from tagrover.sensors.beams import Beams
 from tagrover.sensors.raycast import RayCaster
 from tagrover.sensors.surfaces import Surfaces
 from tagrover.world import Frame, Scan
@@ -64,7 +64,7 @@ class LikelihoodField(_LidarModel):
     def log_likelihood(self, map_from_base: Pose) -> Floats:
         if self._table_sigma != self._sigma:
             self._tabulate()
-        hits, surfaces = thin(self.beams.hits, self._count), self._surfaces
+        hits, surfaces = _beams.thin_by_weight(self.beams.hits, self._count), self._surfaces
         scale = -_tempering(hits.shape[1]) / self._COST_PER_NAT
         poses = np.ascontiguousarray(map_from_base.T)
         return _lidar.field_costs(self._table, surfaces.map_from_grid, surfaces.resolution, poses, hits, scale)

@@ -18,7 +18,8 @@ _VARIANCE = {
     "omnidirectional": np.array([[4e-3, 3e-3], [4e-3, 3e-3], [6e-3, 8e-3]]),
 }
 _GAIN_MIN, _GAIN_MAX = 0.05, 5.0
-_LEARNING_RATE = 0.05  # per metre or radian
+_LESSON = 0.4  # metres or radians; over less, the estimates' own jitter would pass for the odometry's error
+_LEARNING_RATE = 0.08
 _POOL_SIZE = 1 << 16
 
 
@@ -34,6 +35,7 @@ class OdometryModel:
         # A differential drive goes where it points: an error in heading swings the step with it.
         self._swing = 0.5 if robot.drive == "differential" else 0.0
         self._rng = rng
+        self._error, self._expected, self._travel = np.zeros(3), np.zeros(3), 0.0  # since the last lesson
         self._pool = np.empty(0, np.float32)  # drawing fresh noise would cost more than the rest of the step
 
     def variance(self, step: Pose) -> Floats:
@@ -52,9 +54,14 @@ class OdometryModel:
 
     def learn(self, step: Pose, measured: Pose) -> None:
         """Move the noise towards what a step's error turned out to be."""
-        surprise = np.minimum((measured - step) ** 2 / (self.variance(step) + 1e-9), 9.0)
-        rate = min(_LEARNING_RATE * travel(step), 0.1)
-        self.gain = np.clip(self.gain * (1 + rate * (surprise - 1)), _GAIN_MIN, _GAIN_MAX)
+        self._error += measured - step
+        self._expected += self.variance(step)
+        self._travel += travel(step)
+        if self._travel < _LESSON:
+            return
+        surprise = np.minimum(self._error**2 / self._expected, 9.0)
+        self.gain = np.clip(self.gain * (1 + _LEARNING_RATE * (surprise - 1)), _GAIN_MIN, _GAIN_MAX)
+        self._error, self._expected, self._travel = np.zeros(3), np.zeros(3), 0.0
 
 
 def travel(step: Pose) -> float:
