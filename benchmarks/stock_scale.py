@@ -65,11 +65,10 @@ def main() -> None:
     command = [Path(sys.executable).with_name("tagrover"), "count", drive, "--map", scratch / "map.yaml", "--out", out]
     subprocess.run(command, check=True)
     wall, used = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"{open_run(out).summary['reads']:,} reads")
     placed = read_stock(out).tag_map()
     error = np.hypot(*(placed.position - store.goods.position[store.tags.epcs.find(placed.epcs.names)])[:, :2].T)
-    print(
-        f"{open_run(out).summary['reads']:,} reads in {wall:.0f} s ({used.ru_utime + used.ru_stime:.0f} s of CPU), {used.ru_maxrss / 2**20:.2f} GB"
-    )
+    print(f"{wall:.0f} s ({used.ru_utime + used.ru_stime:.0f} s of CPU), {used.ru_maxrss / 2**20:.2f} GB")
     print(f"median error {np.median(error):.2f} m, within 2 sigma {np.mean(error <= 2 * placed.sigma_m):.1%}")
 
 
