@@ -179,6 +179,11 @@ class TaggedCorridor(Corridor):
         return dataclasses.replace(frame, reads=reads, polled=self._radio.ports)
 
 
+@cache
+def scenario(name):
+    return TaggedCorridor() if name == "tagged-small" else Corridor(name)
+
+
 def _along_wall(corners, rng):
     """Poses 1 to 2 m apart that face to the left of a closed wall, and stand 5 cm off it."""
     corners = np.vstack([corners, corners[0]])

@@ -18,6 +18,7 @@ from rich.console import Console
 from rich.progress import track
 
 import tagrover
+from tagrover.evaluation.parallel import parallel_map
 from tagrover.localization.detectors import DETECTORS, FALSE_ALARM_RATE
 
 SITES = "intel", "csail", "fhw", "freiburg-079"
@@ -66,14 +67,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rate", type=float, default=FALSE_ALARM_RATE, help="false alarms a step")
     parser.add_argument("--out", type=Path, default=Path("runs/detectors"))
+    parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     data, results = Path(os.environ["TAGROVER_DATA"]).resolve(), {detector: [] for detector in DETECTORS}
-    for detector, site in track(list(itertools.product(DETECTORS, SITES)), console=Console(stderr=True)):
+
+    def scored(job):
+        detector, site = job
         path = arguments.out / f"{detector}-{site}-{arguments.rate}.json"
         if not path.exists():
             path.write_text(json.dumps(score_site(data, site, detector, arguments.rate)))
-        results[detector].append(json.loads(path.read_text()))
+        return detector, json.loads(path.read_text())
+
+    jobs, console = list(itertools.product(DETECTORS, SITES)), Console(stderr=True)
+    for detector, scores in track(parallel_map(scored, jobs, arguments.workers), total=len(jobs), console=console):
+        results[detector].append(scores)
     print("| Detector | Far detected | Near detected | Recovered | False alarms | Says tracking | Tracking but wrong |")
     print("|---" * 7 + "|")
     print("\n".join(row(detector, sites) for detector, sites in results.items()))

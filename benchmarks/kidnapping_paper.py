@@ -13,11 +13,12 @@ from pathlib import Path
 import corridor
 import matplotlib.pyplot as plt
 import numpy as np
-from corridor import NAMES, Corridor, TaggedCorridor
+from corridor import NAMES, scenario
 from rich.console import Console
 from rich.progress import track
 
 import tagrover
+from tagrover.evaluation.parallel import parallel_map
 from tagrover.localization.detectors import make_detector
 
 PARTICLES = 1000, 200
@@ -45,16 +46,22 @@ def code_version():
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:12]
 
 
-def run_trials(scenarios, trials, folder):
+def run_trials(scenarios, trials, folder, workers):
     """For each scenario's name and particle count, scores of shape (trials, 2, steps, detectors)."""
-    folder.mkdir(parents=True, exist_ok=True)
-    scores = {key: [] for key in itertools.product(scenarios, PARTICLES)}
-    for seed, (name, particles) in track(list(itertools.product(range(trials), scores)), console=Console(stderr=True)):
+
+    def trial(job):
+        seed, (name, particles) = job
         path = folder / f"{name}-{particles}-{seed}.npy"
         if not path.exists():
-            np.save(draft := path.with_suffix(".partial.npy"), scenarios[name].trial(particles, seed))
+            np.save(draft := path.with_suffix(".partial.npy"), scenario(name).trial(particles, seed))
             draft.replace(path)
-        scores[name, particles].append(np.load(path))
+        return (name, particles), np.load(path)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    scores = {key: [] for key in itertools.product(scenarios, PARTICLES)}
+    jobs = list(itertools.product(range(trials), scores))
+    for key, result in track(parallel_map(trial, jobs, workers), total=len(jobs), console=Console(stderr=True)):
+        scores[key].append(result)
     return {key: np.array(each) for key, each in scores.items()}
 
 
@@ -81,7 +88,7 @@ def table(name, performance):
         yield f"| `{detector}` | {' | '.join(cells)} |"
 
 
-def about_the_default(scenarios, scores, performance):
+def about_the_default(scores, performance):
     """What F does not say: how the default fares at its own threshold, and which failures are beyond a lidar."""
     yield (
         "| `default` | Particles | Fails | Of those, invisible | Missed at its threshold | False alarms |\n"
@@ -90,14 +97,12 @@ def about_the_default(scenarios, scores, performance):
     )
     for (name, particles), each in scores.items():
         failed, alarms = performance[name, particles][..., -1] < 0, each[..., -1] > make_detector("default").threshold
-        unseen = (
-            f"{(failed & scenarios[name].invisible()).sum() / max(failed.sum(), 1):.1%}" if name != "large" else "–"
-        )
+        unseen = f"{(failed & scenario(name).invisible()).sum() / max(failed.sum(), 1):.1%}" if name != "large" else "–"
         yield (
             f"| {name} scale | {particles:,} | {failed.sum():,} of {failed.size:,} | {unseen} "
             f"| {1 - alarms[:, 1].mean():.2%} | {alarms[:, 0].sum()} in {failed.size:,} steps |"
         )
-    yield f"\n{Corridor('small').invisible().mean():.2%} of the small-scale kidnappings are invisible to the lidar."
+    yield f"\n{scenario('small').invisible().mean():.2%} of the small-scale kidnappings are invisible to the lidar."
 
 
 def heat_maps(name, performance, path):
@@ -121,13 +126,12 @@ def main():
     parser.add_argument("--trials", type=int, default=50)
     parser.add_argument("--out", type=Path, default=Path("runs/kidnapping-paper"))
     parser.add_argument("--tags", action="store_true", help="add the small-scale scenario with tags on the walls")
+    parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
-    scenarios = {scale: Corridor(scale) for scale in PAPER} | (
-        {"tagged-small": TaggedCorridor()} if arguments.tags else {}
-    )
-    scores = run_trials(scenarios, arguments.trials, arguments.out / code_version())
+    scenarios = [*PAPER, "tagged-small"] if arguments.tags else list(PAPER)
+    scores = run_trials(scenarios, arguments.trials, arguments.out / code_version(), arguments.workers)
     performance = {key: discrimination(each) for key, each in scores.items()}
-    tables = [*(table(name, performance) for name in scenarios), about_the_default(scenarios, scores, performance)]
+    tables = [*(table(name, performance) for name in scenarios), about_the_default(scores, performance)]
     text = "\n\n".join("\n".join(lines) for lines in tables)
     (arguments.out / "tables.md").write_text(text + "\n", encoding="utf-8")
     for name in scenarios:

@@ -53,19 +53,25 @@ class ScanChange:
 
     def score(self, evidence: Evidence) -> float:
         earlier = {scan.lidar: scan for scan in evidence.previous_scans if _informs(scan)}
-        changes = [
-            self.distance(self._shape(earlier[scan.lidar], scan.angles), self._shape(scan, scan.angles))
-            for scan in evidence.scans
-            if scan.lidar in earlier and _informs(scan)
-        ]
-        return sum(changes) / max(len(changes), 1)
+        pairs = [(earlier[scan.lidar], scan) for scan in evidence.scans if scan.lidar in earlier and _informs(scan)]
+        return sum(self._change(*pair) for pair in pairs) / max(len(pairs), 1)
 
-    def _shape(self, scan: Scan, angles: Floats) -> Floats:
-        """The scan at `angles`. No return counts as the longest range, and neighbours stand in for an invalid beam."""
-        known = np.flatnonzero(~np.isnan(scan.ranges))
-        beams = (angles - scan.angle_min) / (scan.angle_step or 1.0)
-        ranges = np.interp(beams, known, np.minimum(scan.ranges[known], scan.range_max))
-        return ranges if self.of_ranges else np.column_stack([ranges * np.cos(angles), ranges * np.sin(angles)])
+    def _change(self, before: Scan, after: Scan) -> float:
+        # No return counts as the longest return. At a `range_max` of 80 m, one such beam would outweigh a whole room.
+        both = np.concatenate([before.ranges, after.ranges])
+        longest, angles = both.max(where=np.isfinite(both), initial=0), after.angles
+        shapes = (_ranges_at(angles, scan, longest) for scan in (before, after))
+        if self.of_ranges:
+            return self.distance(*shapes)
+        directions = np.column_stack([np.cos(angles), np.sin(angles)])
+        return self.distance(*(ranges[:, None] * directions for ranges in shapes))
+
+
+def _ranges_at(angles: Floats, scan: Scan, longest: float) -> Floats:
+    """Neighbours stand in for an invalid beam."""
+    known = np.flatnonzero(~np.isnan(scan.ranges))
+    beams = (angles - scan.angle_min) / (scan.angle_step or 1.0)
+    return np.interp(beams, known, np.minimum(scan.ranges[known], longest))
 
 
 def _informs(scan: Scan) -> bool:
