@@ -31,6 +31,7 @@ def step(seed=0, kidnapped=False, **changes):
         log_likelihood=rng.normal(-60, 0.01, 200) if kidnapped else -rng.chisquare(6, 200),
         agreement=rng.normal(0.05 if kidnapped else 0.9, 0.01),
         range_sigma=0.02,
+        sag=0.85 if kidnapped else 0.0,
         rival_lead=lambda: 0.85 if kidnapped else -0.2,
     )
     return dataclasses.replace(evidence, **changes)
