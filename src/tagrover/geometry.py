@@ -53,3 +53,12 @@ def interpolate_poses(times: ArrayLike, known_times: Floats, known_poses: Pose) 
     columns = known_poses[:, 0], known_poses[:, 1], np.unwrap(known_poses[:, 2])
     x, y, yaw = (np.interp(np.asarray(times, float), known_times, column) for column in columns)
     return np.array([x, y, wrap_angle(yaw)]).T
+
+
+def align(a_from_base: Pose, b_from_base: Pose) -> Pose:
+    """The `a_from_b` that best lays one path of (n, 3) poses on another. A radian of heading counts as a metre."""
+    in_a, in_b = (poses[:, 0] + 1j * poses[:, 1] for poses in (a_from_base, b_from_base))
+    headings = np.exp(1j * (a_from_base[:, 2] - b_from_base[:, 2]))
+    yaw = np.angle(np.sum((in_a - in_a.mean()) * np.conj(in_b - in_b.mean()) + headings))
+    shift = in_a.mean() - np.exp(1j * yaw) * in_b.mean()
+    return np.array([shift.real, shift.imag, yaw])

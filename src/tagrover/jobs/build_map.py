@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from tagrover.errors import InputError
 from tagrover.formats.drive import Drive, open_drive
 from tagrover.formats.map_server import write_map
 from tagrover.formats.robot import read_robot
 from tagrover.formats.run import Run, new_run, open_run, write_summary
-from tagrover.geometry import between, compose
+from tagrover.geometry import Pose, align
 from tagrover.jobs.config import AnyPath, Config, load_config
 from tagrover.jobs.localizers import start_pose
 from tagrover.jobs.replay import replay
@@ -16,6 +18,7 @@ from tagrover.localization.mapping import MappingAtPoses
 from tagrover.localization.slam import ScanMatchingLocalizer
 from tagrover.progress import Progress, silent
 from tagrover.report.run import write_report
+from tagrover.world import State
 
 
 def build_map(
@@ -33,7 +36,7 @@ def build_map(
 ) -> Run:
     """Write `map.yaml` and its image, at the drive's own poses or else by scan matching from `start` (or the origin).
 
-    Poses from a bag's tf are a running localizer's, whose jumps would double the walls: only the first is used.
+    Poses from a bag's tf are a running localizer's, whose jumps would double the walls: they only set the map's frame.
     """
     settings = load_config(config).mapping.overridden(resolution=resolution, ignore_poses=ignore_poses)
     with new_run(out) as folder:
@@ -44,7 +47,7 @@ def build_map(
         has_poses = source.has_poses and not settings.ignore_poses
         at_poses = has_poses and not source.timeline.sources["poses"].startswith("tf ")
         if has_poses and not at_poses and start is None:
-            start = _first_pose(source)
+            start = _start_in_drive_frame(source, progress).tolist()
         if at_poses and start is not None:
             raise InputError("the drive has its own poses; add --ignore-poses to start elsewhere", place="--start")
         mapper = (
@@ -76,14 +79,11 @@ def build_map(
     return open_run(out)
 
 
-def _first_pose(drive: Drive) -> list[float] | None:
-    """Where the first scan was taken, from the first pose and the odometry between the two."""
-    odom_from_first = None
-    for frame in drive.frames():
-        if odom_from_first is None and frame.scans:
-            odom_from_first = frame.odom_from_base
-        if frame.map_from_base is not None:
-            if odom_from_first is None or frame.odom_from_base is None:
-                return frame.map_from_base.tolist()
-            return compose(frame.map_from_base, between(frame.odom_from_base, odom_from_first)).tolist()
-    return None
+def _start_in_drive_frame(drive: Drive, progress: Progress) -> Pose:
+    """The start from which the matched path lies best on the drive's own poses."""
+    matcher, pairs = ScanMatchingLocalizer(robot=drive.robot), []
+    for frame in drive.frames(progress):
+        estimate = matcher.update(frame)
+        if estimate and estimate.state == State.TRACKING and frame.map_from_base is not None:
+            pairs.append((frame.map_from_base, estimate.map_from_base))
+    return align(*np.swapaxes(pairs, 0, 1)) if pairs else np.zeros(3)

@@ -13,6 +13,7 @@ _JOLT = 4.0  # in deviations: from here on the whole map is asked for a better p
 _TORN = 0.25  # so much change in the scan is not explained by reaching the edge of the map
 _LEAD, _LEAD_MIN = 0.14, 0.05  # by which a rival must agree better to convict, and to keep a case open
 _FLUKE = 6.0  # so many beams fit somewhere by chance
+_RETURNS_TRUSTED = 30
 _GOOD, _EXCELLENT = 0.55, 0.75  # a pose that agrees less than well is checked now and then, even if nothing happened
 _CHECK_EVERY = 1.0  # metres or radians
 _LOST_CHECKS = 4
@@ -45,6 +46,7 @@ class ConsistencyDetector:
     def score(self, evidence: Evidence) -> float:
         change = scan_change(evidence.previous_scans, evidence.scans, evidence.previous_from_base, evidence.range_sigma)
         in_scans, sag = self._scans.surprise(change), self._sags.surprise(evidence.sag)
+        in_scans *= min(evidence.returns / _RETURNS_TRUSTED, 1.0) if change < 2 * _TORN else 1.0
         in_tags = math.hypot(self._reads.surprise(evidence.read_change), self._strays.surprise(evidence.stray_tags))
         jolt = math.hypot(in_scans + min(sag, in_scans), in_tags)
         self._break = max(min(in_scans, 2 * sag), in_tags, 0.7 * self._break)
@@ -83,7 +85,7 @@ class ConsistencyDetector:
 
     def _check_routinely(self, evidence: Evidence) -> None:
         """Catches a wrong start, and a kidnapping to a place that looked the same at first."""
-        self._unchecked += travel(evidence.previous_from_base) + 0.02
+        self._unchecked += (travel(evidence.previous_from_base) + 0.02) * (3 if evidence.agreement < 0 else 1)
         if evidence.agreement + evidence.unmapped >= _GOOD and self._strays.mean < 0.35:
             self._lost_checks, self._standing_lead = 0, 0.0
         elif self._unchecked >= _CHECK_EVERY:

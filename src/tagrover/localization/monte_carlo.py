@@ -14,6 +14,7 @@ from tagrover.localization.particles import Particles
 from tagrover.localization.recovery import Recovery
 from tagrover.localization.scan_map import Places, ScanMap
 from tagrover.localization.settings import LocalizationSettings
+from tagrover.localization.tag_witness import TagWitness
 from tagrover.localization.tracking import Fix, Tracker
 from tagrover.localization.trust import Trust
 from tagrover.sensors.lidar import BeamModel, LikelihoodField
@@ -22,7 +23,6 @@ from tagrover.sensors.tags import TagSensor
 from tagrover.world import Estimate, Event, Frame, OccupancyGrid, Robot, State
 
 _START_SIGMAS = np.array([0.25, 0.25, 0.15])
-_STRAY_READS_MIN = 3
 _RIVALLED = 0.1
 
 
@@ -41,13 +41,14 @@ class MonteCarloLocalizer:
     ) -> None:
         settings = settings or LocalizationSettings()
         self._map = grid if isinstance(grid, ScanMap) else ScanMap(grid)
-        self._rng, self._tags = np.random.default_rng(seed), tags
+        rng = np.random.default_rng(seed)
+        self._tags = None if tags is None else TagWitness(tags, rng)
         self._lidar = (
             LikelihoodField(self._map.surfaces, settings.beams)
             if settings.lidar_model == "field"
             else BeamModel(self._map.caster, settings.beams)
         )
-        particles, motion = Particles(self._rng, settings.particles), OdometryModel(robot, self._rng)
+        particles, motion = Particles(rng, settings.particles), OdometryModel(robot, rng)
         self._filter = ParticleFilter(particles, motion, [self._lidar] if tags is None else [self._lidar, tags])
         self._tracker = Tracker(self._map, self._filter)
         self._detector = detector or make_detector(settings.detector, settings.threshold)
@@ -66,7 +67,7 @@ class MonteCarloLocalizer:
         self._previous, self._recovery = None, None
         self._trust.doubt()
         if pose is None:
-            self._recovery = Recovery(self._map, self._rng, self._tags)
+            self._recovery = Recovery(self._map, self._tags)
         else:
             self._tracker.start_near(np.asarray(pose, float), _START_SIGMAS)
 
@@ -76,6 +77,8 @@ class MonteCarloLocalizer:
 
     def update(self, frame: Frame) -> Estimate | None:
         self._filter.observe(frame)
+        if self._tags:
+            self._tags.observe(frame, self._filter.sensors[-1] in self._filter.measured)
         if not frame.scans:
             return None
         self._filter.propagate()
@@ -116,7 +119,7 @@ class MonteCarloLocalizer:
         return self._estimate(frame, recovery.best, state, reason)
 
     def _search(self, last_known: Places) -> Recovery:
-        recovery = Recovery(self._map, self._rng, self._tags)
+        recovery = Recovery(self._map, self._tags)
         recovery.update(self._lidar.beams, self._lidar.noise.sigma, hint=last_known.poses[0])
         return recovery
 
@@ -137,9 +140,7 @@ class MonteCarloLocalizer:
         return place.estimate(frame.time, state, reason, events)
 
     def _evidence(self, previous: Frame, frame: Frame, fix: Fix, rival_lead: Callable[[], float]) -> Evidence:
-        read_change = strays = None
-        if self._tags and self._tags in self._filter.measured and self._tags.detections >= _STRAY_READS_MIN:
-            read_change, strays = self._tags.change, self._tags.stray_share(fix.place.poses[0])
+        read_change, strays = self._tags.testify(fix.place.poses[0]) if self._tags else (None, None)
         return Evidence(
             previous.scans,
             frame.scans,

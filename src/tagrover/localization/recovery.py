@@ -6,9 +6,9 @@ import numpy as np
 
 from tagrover.geometry import Floats, Pose, compose, wrap_angle
 from tagrover.localization.scan_map import Places, ScanMap
+from tagrover.localization.tag_witness import TagWitness
 from tagrover.sensors.beams import Beams
 from tagrover.sensors.motion import travel
-from tagrover.sensors.tags import TagSensor
 
 PLAUSIBLE = 0.4  # the least agreement of a place that the robot may be at
 _PLACES_MAX = 40
@@ -16,20 +16,20 @@ FRESH_VIEW = 0.3  # metres or radians; a scan from nearer the last one repeats i
 _SEARCH_EVERY_SCANS = 20  # while standing
 _NOISE = 0.05  # a place may trail by this at every view without falling behind
 _ARREARS_MAX = 0.5  # so that a place that was wrongly given up can come back
+_SAME_M, _SAME_RAD = 0.45, 0.5  # what the odometry's error may part
+_ARREARS_PER_M = 0.15  # beyond that, as a match slides along a corridor
 _RULED_OUT = 0.15
 _UNMAPPED_CREDIT = 0.5
-_TAG_PROPOSALS, _TAG_GUESSES = 2000, 40
-_TAG_NATS = 20.0  # as much against a place as a scan that does not fit at all
 
 
 class Recovery:
     """Tracks rival places by scan matching. Particles would drop one of two identical aisles by chance."""
 
-    def __init__(self, scan_map: ScanMap, rng: np.random.Generator, tags: TagSensor | None = None) -> None:
+    def __init__(self, scan_map: ScanMap, tags: TagWitness | None = None) -> None:
         self.places: Places | None = None  # best first
         self.steady = False  # the best place is the one that was best before
         self.moved = 0.0  # between the last two scans
-        self._map, self._rng, self._tags = scan_map, rng, tags
+        self._map, self._tags = scan_map, tags
         self._arrears = np.zeros(0)  # what earlier views hold against each place
         self._deficit = np.zeros(0)  # the same with the latest scan
         self._travel, self._scans = math.inf, 0  # since the last search
@@ -62,7 +62,7 @@ class Recovery:
             return -1.0
         merit = np.append(self.places.agreement, place.agreement)
         merit -= self._tag_doubt(np.concatenate([self.places.poses, place.poses]))
-        elsewhere = ~_same_place(self.places.poses, place.poses)[:, 0]
+        elsewhere = _apart(self.places.poses, place.poses)[:, 0] > _SAME_M
         return merit[:-1][elsewhere].max(initial=merit[-1] - 1) - merit[-1]
 
     def update(self, beams: Beams, noise: float, step: Pose | None = None, hint: Pose | None = None) -> None:
@@ -79,35 +79,26 @@ class Recovery:
         fresh = self._travel > FRESH_VIEW
         self._scans += 1
         if fresh or self._scans > _SEARCH_EVERY_SCANS:
-            guesses += [self._map.candidates(beams), self._tag_guesses()]
+            guesses += [self._map.candidates(beams), *([self._tags.guesses()] if self._tags else [])]
             self._travel, self._scans = 0.0 if fresh else self._travel, 0
         places = self._map.match_best(beams, noise, np.concatenate(guesses), _PLACES_MAX, self._tag_doubt)
         if not len(places.poses):
             return
-        same = _same_place(places.poses, known)
+        apart = _apart(places.poses, known)
         # A place that was not on the list did no better than the worst that was.
         newcomer = self._arrears.max(initial=0)
-        arrears = np.where(same, self._arrears, newcomer).min(axis=1, initial=newcomer)
+        arrears = (self._arrears + _ARREARS_PER_M * np.maximum(apart - _SAME_M, 0)).min(axis=1, initial=newcomer)
         deficit = arrears - places.agreement + self._tag_doubt(places.poses)
         order = np.argsort(deficit, kind="stable")
         self.places, self._deficit = places.pick(order), deficit[order] - deficit.min()
         self._arrears = np.clip(self._deficit - _NOISE, 0, _ARREARS_MAX) if fresh else arrears[order]
-        self.steady = bool(same[order[0], :1].any())
+        self.steady = bool((apart[order[0], :1] < _SAME_M).any())
 
     def _tag_doubt(self, poses: Pose) -> Floats:
-        if self._tags is None or not self._tags.detections or not len(poses):
-            return np.zeros(len(poses))
-        evidence = self._tags.tempering * self._tags.evidence(poses)
-        return np.minimum((evidence.max() - evidence) / _TAG_NATS, 1.0)
-
-    def _tag_guesses(self) -> Pose:
-        if self._tags is None or not self._tags.detections:
-            return np.empty((0, 3))
-        poses = self._tags.propose(_TAG_PROPOSALS, self._rng)
-        return poses[np.argsort(-self._tags.evidence(poses))[:_TAG_GUESSES]]
+        return self._tags.doubt(poses) if self._tags and len(poses) else np.zeros(len(poses))
 
 
-def _same_place(poses: Pose, others: Pose) -> np.ndarray:
-    """For each pair, whether odometry's error could be all that parts them."""
+def _apart(poses: Pose, others: Pose) -> Floats:
+    """The distance between each pair, or infinity if they face different ways."""
     x, y, yaw = np.moveaxis(poses[:, None] - others, -1, 0)
-    return (np.hypot(x, y) < 0.45) & (abs(wrap_angle(yaw)) < 0.5)
+    return np.where(abs(wrap_angle(yaw)) < _SAME_RAD, np.hypot(x, y), np.inf)

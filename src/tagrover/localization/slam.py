@@ -35,8 +35,7 @@ class ScanMatchingLocalizer:
 
     def __init__(self, start: Pose | None = None, robot: Robot | None = None, resolution: float = 0.05) -> None:
         self._pose = np.zeros(3) if start is None else np.asarray(start, float)
-        self._rng = np.random.default_rng(0)
-        self._motion = OdometryModel(robot or Robot(), self._rng)
+        self._motion = OdometryModel(robot or Robot(), np.random.default_rng(0))
         self._odometer, self._noise = Odometer(self._motion), RangeNoise()
         self._sketch, self._builder = Sketch(), GridBuilder(resolution)
         self._added, self._unmapped_travel, self._usual_fit = 0, 0.0, 0.0
@@ -98,7 +97,7 @@ class ScanMatchingLocalizer:
         return poses[0], covariances[0], fit
 
     def _give_up(self, frame: Frame, beams: Beams, last_known: Pose) -> Estimate:
-        self._recovery = Recovery(ScanMap(self.grid()), self._rng)
+        self._recovery = Recovery(ScanMap(self.grid()))
         self._recovery.update(beams, self._noise.sigma, hint=last_known)
         self._torn = False
         self._trust.doubt()

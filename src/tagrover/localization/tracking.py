@@ -70,7 +70,7 @@ class Tracker:
             if self._sags.surprise(max(self._usual - place.agreement[0], 0.0)) > _SAG:
                 place = self._after_slip(scans, previous, noise, last.poses[0], place)
             sag = max(self._usual - (agreement := place.agreement[0]), 0.0)
-            if agreement < _MISFIT * self._usual:  # a match to the wrong walls is worse than none
+            if agreement < _MISFIT * max(self._usual, 0.6):  # a match to the wrong walls is worse than none
                 place = place._replace(poses=guess, covariances=covariance[None])
             self._usual += 0.25 * (agreement - self._usual)
         self._last = place
