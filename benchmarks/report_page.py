@@ -1,8 +1,9 @@
 """Times writing and using the report, beside Plotly's own way to make such a page. Needs `chromium` on PATH.
 
-python benchmarks/report_page.py
+python benchmarks/report_page.py [--picture docs/images/report.png]
 """
 
+import argparse
 import shutil
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import sync_playwright
 
+import tagrover
 from tagrover.report.run import write_report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -52,7 +54,29 @@ def written(label, writer, path, **parts):
     print(f"| Write {label} | {time.process_time() - start:.2f} s, {path.stat().st_size / 1e6:.1f} MB |")
 
 
-def main(path):
+def open_page(playwright, path):
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(viewport={"width": 1500, "height": 880})
+    page.goto(path.as_uri())
+    page.wait_for_selector("body.ready")
+    return page
+
+
+def take_picture(folder, picture):
+    """The demo's report, down to its timeline, with a moved item marked and the replay under way."""
+    with sync_playwright() as playwright:
+        page = open_page(playwright, tagrover.demo(out=folder / "demo").report)
+        page.locator("#stock tbody tr", has_text="moved").nth(1).click()
+        page.evaluate("byId('stock').scrollTop -= 90; scrollTo(0, 0); player.show(player.moments.length >> 1)")
+        page.mouse.move(0, 0)
+        page.wait_for_timeout(1000)
+        box = page.locator("#timeline").bounding_box()
+        page.screenshot(
+            path=picture, full_page=True, clip={"x": 0, "y": 0, "width": 1500, "height": box["y"] + box["height"] + 22}
+        )
+
+
+def time_report(path):
     drive = shop.drive(4800) | {"grid": shop.floor()}
     print("| What | Measured |\n|---|---|")
     written("4,800 scans", write_report, path, **drive)
@@ -61,9 +85,7 @@ def main(path):
         "the scans and 100,000 items", write_report, path, stock=shop.goods(100_000), coverage=shop.coverage(), **drive
     )
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(path.as_uri())
-        page.wait_for_selector("body.ready")
+        page = open_page(playwright, path)
         print(f"| Open that page | {page.evaluate('performance.now()') / 1000:.1f} s |")
         for label, action in ACTIONS.items():
             page.wait_for_timeout(1000)
@@ -71,5 +93,11 @@ def main(path):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--picture", help="instead, save a screenshot of the demo's report here")
+    picture = parser.parse_args().picture
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder) / "report.html")
+        if picture:
+            take_picture(Path(folder), picture)
+        else:
+            time_report(Path(folder) / "report.html")

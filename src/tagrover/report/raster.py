@@ -16,7 +16,7 @@ from tagrover.world import OCCUPIED, UNKNOWN, OccupancyGrid
 Colour = tuple[int, int, int, int]
 
 _CLEAR, _FLOOR, _DOUBTFUL, _WALL = (0, 0, 0, 0), (255, 255, 255, 255), (176, 185, 198, 255), (51, 65, 85, 255)
-_COVERED = [(56, 189, 248, alpha) for alpha in range(6, 61, 6)]
+_COVERED = [(56, 189, 248, alpha) for alpha in range(4, 41, 4)]
 _GAP = (244, 114, 182, 150)
 _SHARP_PIXELS = 2000  # a turned grid is drawn finer than its cells, up to this size, so that its walls stay straight
 

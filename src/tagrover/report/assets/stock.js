@@ -154,13 +154,14 @@ class StockView {
   listChecks(holder) {
     const { stock } = this, due = this.all.filter((item) => this.text("check", item));
     const key = (item) => ["status", "zone", "check"].map((name) => stock[name].codes[item]).join();
+    const label = (item) => this.text("product", item) || stock.epc[item];
     const of = (name) => (items) => this.text(name, items[0]);
     const columns = [
       { name: "Status", value: of("status"), show: (status) => badge(status) },
       stock.zone.names.some(Boolean) && { name: "Zone", value: of("zone") },
       { name: "Items", value: (items) => items.length, show: grouped, className: "number" },
       { name: "What to do", value: of("check") },
-      { name: "Which", value: (items) => this.text("product", items[0]) || stock.epc[items[0]], show: (first, items) => first + (items.length > 1 ? ", …" : "") },
+      { name: "Which", value: (items) => items.slice(0, 2).map(label).join(", ") + (items.length > 2 ? ", …" : "") },
     ];
     const visit = (items) => {
       this.restrictTo(items);
