@@ -19,6 +19,7 @@ from tagrover.calibration.estimators import fixed_setup_model
 from tagrover.calibration.procedure import calibrate_reader
 from tagrover.calibration.recording import Recording
 from tagrover.calibration.search import PARAMETERS, choose, estimate, mean_error
+from tagrover.evaluation.parallel import parallel_map
 from tagrover.geometry import compose, invert
 from tagrover.localization.localizer import TrustedPoses
 from tagrover.rover import Rover
@@ -43,7 +44,7 @@ ROBOT = Robot(
     antennas=[Antenna(port=1, y=0.15, z=HEIGHT_M, yaw_deg=45), Antenna(port=2, y=-0.15, z=HEIGHT_M, yaw_deg=-45)]
 )
 # Tags of that time were less sensitive. This gives the paper's two detections an inquiry (11,429 in 50 minutes).
-RADIO = RadioSettings(tag_sensitivity_dbm=-3.0)
+RADIO = RadioSettings(tag_sensitivity_dbm=-9.5)
 
 
 def tags_along(outline, count, rng, inwards):
@@ -113,7 +114,7 @@ def validate(site, fold, method, runs):
         model, chosen = choose([fixed_setup()], tuning, tags, ROBOT, TUNING_RUNS)[0], None
     elif method == "default":
         model = calibrate_reader(learn_on, ROBOT, tags).model
-        chosen = model.trust.tempering
+        chosen = model.for_site.trust.tempering
     else:
         model, errors = choose(estimate(method, learn_on, tags, ROBOT), tuning, tags, ROBOT, TUNING_RUNS)
         chosen = PARAMETERS[method][1][errors.argmin()]
@@ -133,11 +134,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=100, help="of each validation log")
     parser.add_argument("--out", type=Path, default=Path("runs/reader-paper"))
+    parser.add_argument("--workers", type=int, help="default: one for each core")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     columns = list(product(LOGS, (0, 1)))
     tasks = [(options.out, site, fold, method, options.runs) for site, fold in columns for method in METHODS]
-    results = list(map(kept, tasks))
+    results = list(parallel_map(kept, tasks, options.workers))
 
     print("| Mean error, m |", " | ".join(f"{site.title()} {fold + 1}" for site, fold in columns), "|")
     print("|---" * 5 + "|")

@@ -89,7 +89,7 @@ def synthetic_drive(rng, length_m, reads_per_s):
 def step():
     """1,000 tags lie within the model's 8 m."""
     robot, model, tags, times, poses, reads = synthetic_drive(np.random.default_rng(0), 1600, 1000)
-    oriented = replace(tags, yaw=np.zeros(len(tags))), replace(model, facing_loss=(0.01, 0.01))
+    oriented = replace(tags, yaw=np.zeros(len(tags))), replace(model, facing_loss=(0.0, 0.01, 0.01))
     for name, (known, reader) in ("plain tags", (tags, model)), ("tags with a facing", oriented):
         localizer, spent = TagLocalizer(reader, known, robot, poses[200], particles=2000), []
         for index in range(200, 800):

@@ -23,8 +23,9 @@ _WORTH = 0.27  # of all the samples of one tag from one place, as they share the
 _FIELD_STEP = 3.0, 4.0  # the prior's step between knots, in log-odds and dB
 _MOUNT_SIGMAS = np.array([0.08, 0.2, 0.2, 0.35, 0.2])  # a move along the axis looks much like a change of gain
 _LOSS_SIGMA, _DELAY_SIGMA_S, _SHIFT_SIGMA_M, _FACING_SIGMA = 0.4, 1.0, 0.3, 0.3
-# The least changes worth making: along an antenna's axis, to its left and up, and a turn; then the clock and the survey.
-_MOUNT_STEPS, _DELAY_STEP_S, _SHIFT_STEP_M, _SURE_SIGMAS = np.array([0.35, 0.14, 0.28, 0.09]), 0.08, 0.06, 3.5
+# The least changes worth making: along an antenna's axis, to its left and up, and a turn; a delay, as the way driven
+# in it; a shift of the survey.
+_MOUNT_STEPS, _DELAY_STEP_M, _SHIFT_STEP_M, _SURE_SIGMAS = np.array([0.35, 0.14, 0.28, 0.09]), 0.07, 0.06, 3.5
 _PROBE_M, _PINNED = 0.03, 1e-6
 
 
@@ -49,7 +50,7 @@ class Adjustment:
         self.samples, self.beams = samples, beams_of(sightings.antennas)
         self._sightings, self._velocity, self._position, self._yaw = sightings, velocity, position, yaw
         self._antenna = sightings.inquiries.antenna[samples.inquiry]
-        self.pattern = np.array([self.beams.index(each.beam_deg) for each in sightings.antennas])[self._antenna]
+        self._pattern = np.array([self.beams.index(each.beam_deg) for each in sightings.antennas])[self._antenna]
         self._shapes = (len(sightings.antennas), 5), (1,), (2,), (2,), (len(position), 8), (2, len(self.beams), -1)
         self._prior = np.zeros(sum(map(np.prod, self._shapes[:-1])) + 2 * len(self.beams) * field.KNOTS)
         self._split(self._prior).fields[:] = np.stack([field.generic_values(beam) for beam in self.beams], axis=1)
@@ -75,8 +76,9 @@ class Adjustment:
             moved.append(each.model_copy(update={name: round(value, 4) for name, value in place.items()}))
         return tuple(moved)
 
-    def pin_shift(self) -> None:
-        self._pin(self._index.shift)
+    def pin_frame(self) -> None:
+        """Without a survey, only the stated mounts tell how high and how far away the tags are."""
+        self._pin(np.concatenate([self._index.shift, self._index.mounts[:, 0], self._index.mounts[:, 2]]))
 
     def pin_doubtful(self) -> None:
         """Put mounts, clock and survey back to what was stated, except where the last step shows clearly otherwise.
@@ -84,7 +86,10 @@ class Adjustment:
         One error can pass for another, so the weakest case is dropped first, and the others are judged again.
         """
         index = np.concatenate([self._index.mounts[:, :4].ravel(), self._index.delay, self._index.shift])
-        least = np.concatenate([np.tile(_MOUNT_STEPS, len(self._index.mounts)), [_DELAY_STEP_S], [_SHIFT_STEP_M] * 2])
+        speed = np.percentile(np.hypot(*self._velocity[:, :2].T), 75) + 1e-3
+        least = np.concatenate(
+            [np.tile(_MOUNT_STEPS, len(self._index.mounts)), [_DELAY_STEP_M / speed], [_SHIFT_STEP_M] * 2]
+        )
         covariance = cho_solve(self._factor, np.eye(len(self._vector), index.max() + 1)[:, index])[index]
         value, free = self._vector[index], self._sigmas[index] > _PINNED
         while free.any():
@@ -106,12 +111,11 @@ class Adjustment:
             # The field is only nearly linear over a tag's move.
             self._vector += np.clip(change, -(limit := np.where(np.isfinite(self._sigmas), 0.3, 10)), limit)
 
-    def predict(self, as_seen: bool = True) -> Floats:
-        """The log-odds and RSSI of each sample. Unless `as_seen`, for a tag of ordinary sensitivity."""
-        points, _, _, sides = self._geometry()
-        if not as_seen:
-            points *= np.exp(-np.einsum("nk,nk->n", sides, self.found.tags[self.samples.tag, 3:]))[:, None]
-        return field.evaluate(self.found.fields, self.pattern, points)
+    def predict(self) -> tuple[Floats, Floats]:
+        """For each sample, the (2, n) log-odds and RSSI, and the part of its loss that is due to the tag."""
+        points, stretch, _, _ = self._geometry()
+        loss = np.log(stretch) - self.found.mounts[self._antenna, 4]
+        return field.evaluate(self.found.fields, self._pattern, points), loss
 
     def _pin(self, index: Ints) -> None:
         self._sigmas[index], self._vector[index] = _PINNED, 0
@@ -141,8 +145,8 @@ class Adjustment:
         points, stretch, facing, sides = self._geometry()
         knots, weights = field.interpolation(points)
         fields, samples, index = self.found.fields, self.samples, self._index
-        log_odds, rssi = values = field.evaluate(fields, self.pattern, points)
-        probes = [field.evaluate(fields, self.pattern, points + step) for step in np.eye(3) * _PROBE_M]
+        log_odds, rssi = values = field.evaluate(fields, self._pattern, points)
+        probes = [field.evaluate(fields, self._pattern, points + step) for step in np.eye(3) * _PROBE_M]
         by_point = (np.stack(probes, axis=-1) - values[..., None]) / _PROBE_M
 
         chance = expit(log_odds)
@@ -160,7 +164,7 @@ class Adjustment:
                 index.mounts[self._antenna[rows]],
                 np.broadcast_to(shared, (rows.sum(), len(shared))),
                 index.tags[samples.tag[rows]],
-                index.fields[which, self.pattern[rows], :1] + knots[rows],
+                index.fields[which, self._pattern[rows], :1] + knots[rows],
             ])  # fmt: skip
             slopes = self._slopes(rows, by_point[which, rows], points[rows], stretch[rows], facing[rows], sides[rows])
             slopes = np.column_stack([slopes, weights[rows]])

@@ -42,7 +42,7 @@ def learn(sightings: Sightings, velocity: Pose, epcs: EpcIndex, survey: TagMap |
         return _fit(sightings, velocity, survey, True, progress)
     model = ReaderModel.generic(sightings.antennas)
     for _ in range(_ALTERNATIONS):
-        placed = place_sighted(sightings, model, len(epcs), progress)
+        placed = place_sighted(sightings, model, len(epcs), progress, effort=0.25)
         tags = TagMap(epcs, placed.position, placed.sigma_m, np.full(len(epcs), np.nan))
         learned = _fit(sightings, velocity, tags, False, progress)
         model = learned.model
@@ -74,54 +74,63 @@ def _fit(sightings: Sightings, velocity: Pose, tags: TagMap, surveyed: bool, pro
 
     fit = Adjustment(subset, velocity, samples, prior, sigma_m, tags.yaw[chosen])
     if not surveyed:
-        fit.pin_shift()
+        fit.pin_frame()
     fit.step(4)
     progress("Fitting the model", 0.6)
     fit.pin_doubtful()
     fit.step(3)
     progress("Fitting the model", 1.0)
 
-    model = _tabulate(fit)
-    model = replace(model, site=_site(fit, sightings, tags, chosen, surveyed, model.facing_loss))
+    (log_odds, rssi), loss = fit.predict()
+    model, usual = _tabulate(fit, expit(log_odds), rssi, loss)
+    model = replace(model, site=_site(fit, sightings, tags, chosen, surveyed, model, usual))
     findings = _mount_findings(sightings.antennas, fit)
     findings += _survey_findings(fit, [tags.epcs.names[tag] for tag in chosen]) if surveyed else []
     points = samples.points(replace(subset, antennas=fit.antennas), fit.position)
-    return Learned(model, fit.antennas, findings, points, samples, expit(fit.predict()[0]))
+    return Learned(model, fit.antennas, findings, points, samples, expit(log_odds))
 
 
-def _tabulate(fit: Adjustment) -> ReaderModel:
+def _tabulate(fit: Adjustment, chance: Floats, rssi: Floats, loss: Floats) -> tuple[ReaderModel, float]:
+    """The tables for a usual tag and antenna, and that tag's loss in the fit. The arguments are the samples'."""
     found, points = fit.found, table_points()
-    half = points[len(points) // 2 :, points.shape[1] // 2 :]  # the field is symmetric
-    values = [field.evaluate(found.fields, pattern, half.reshape(-1, 3)) for pattern in range(len(fit.beams))]
-    quarter = np.stack(values, axis=1, dtype=np.float32).reshape(2, len(fit.beams), *half.shape[:3])
-    log_odds, rssi = np.pad(quarter, [(0, 0), (0, 0), (len(half) - 1, 0), (half.shape[1] - 1, 0), (0, 0)], "reflect")
+    usual, port = np.average(loss, weights=chance), found.mounts[:, 4].mean()
+    variety = np.sqrt(np.average((loss - usual) ** 2, weights=chance))
 
-    # The spread, by signal strength, is that of a tag which calibration has not met.
-    measured, spread = np.isfinite(fit.samples.rssi_dbm), np.full_like(rssi, np.inf)
+    def tables(loss: float) -> Floats:
+        quarter = points[len(points) // 2 :, points.shape[1] // 2 :] * np.exp(loss + port)  # the field is symmetric
+        values = [field.evaluate(found.fields, pattern, quarter.reshape(-1, 3)) for pattern in range(len(fit.beams))]
+        shaped = np.stack(values, axis=1, dtype=np.float32).reshape(2, len(fit.beams), *quarter.shape[:3])
+        return np.pad(shaped, [(0, 0), (0, 0), (len(quarter) - 1, 0), (quarter.shape[1] - 1, 0), (0, 0)], "reflect")
+
+    # Three equal parts of a Gaussian stand for tags whose loss nobody knows.
+    strong, middle, weak = (tables(usual + step * variety) for step in (-1.22, 0, 1.22))
+    measured, spread = np.isfinite(fit.samples.rssi_dbm), np.full_like(middle[1], np.inf)
     if measured.sum() >= 100 and np.ptp(fit.samples.rssi_dbm[measured]) > 3:
-        expected = fit.predict(as_seen=False)[1][measured]
-        squared, groups = (fit.samples.rssi_dbm[measured] - expected) ** 2, np.array_split(np.argsort(expected), 8)
-        levels, variances = np.array([(expected[each].mean(), squared[each].mean()) for each in groups]).T
-        spread = np.interp(rssi, levels, np.sqrt(variances + 1)).astype(np.float32)
+        squared, groups = (fit.samples.rssi_dbm - rssi)[measured] ** 2, np.array_split(np.argsort(rssi[measured]), 8)
+        levels, variances = np.array([(rssi[measured][each].mean(), squared[each].mean()) for each in groups]).T
+        spread = np.sqrt(np.interp(middle[1], levels, variances + 1) + np.var([strong[1], middle[1], weak[1]], axis=0))
+    oriented = bool(found.facing.any())
     return ReaderModel(
         fit.beams,
-        expit(log_odds),
-        rssi,
-        spread,
+        expit([strong[0], middle[0], weak[0]]).mean(axis=0),
+        middle[1],
+        spread.astype(np.float32),
         "default",
-        port_loss={each.port: float(loss) for each, loss in zip(fit.antennas, found.mounts[:, 4], strict=True)},
-        facing_loss=(float(found.facing[0]), float(found.facing[1])),
+        port_loss={each.port: float(own - port) for each, own in zip(fit.antennas, found.mounts[:, 4], strict=True)},
+        facing_loss=(oriented * float(found.tags[:, 3].mean() - usual), *found.facing.tolist()),
         time_offset_s=round(float(found.delay[0]), 3),
-    )
+        site_chance=expit(middle[0]),
+    ), float(usual)
 
 
 def _site(
-    fit: Adjustment, sightings: Sightings, tags: TagMap, chosen: Ints, surveyed: bool, facing: tuple[float, float]
+    fit: Adjustment, sightings: Sightings, tags: TagMap, chosen: Ints, surveyed: bool, model: ReaderModel, usual: float
 ) -> SiteTags:
     """Every tag that was read. Those that the fit did not look at get only what it found for all."""
-    position, loss, _ = landmarks(tags, None, facing)
+    position, loss, _ = landmarks(tags, None, model.facing_loss)
     position[:, :2] += fit.found.shift
     position[chosen] = fit.position
+    loss[chosen, 0] = -usual
     loss[chosen] += fit.found.tags[:, 3:]
     stated = tags.position[:, :2] if surveyed else np.full((len(tags), 2), np.nan)
     read = np.unique(sightings.inquiries.tag[sightings.inquiries.tag < len(tags)])

@@ -70,10 +70,10 @@ def replay_logs(
     """
     rng, tempering = np.random.default_rng(seed), np.array(temperings)
     motion = OdometryModel(robot, rng)
-    motion.gain *= ODOMETRY_GAIN * model.trust.odometry
     scored = []
     for log in logs:
         sensor, runs = TagSensor(model, tags, robot, seed), Runs(rng, len(tempering), particles, not model.plain)
+        motion.gain = ODOMETRY_GAIN * sensor.model.trust.odometry
         runs.scatter(log.map_from_base[:1], START_SIGMAS)
         tracker = ParticleFilter(runs, motion, [sensor])
         for frame, truth in zip(log.frames, log.map_from_base, strict=True):

@@ -19,13 +19,13 @@ Estimator = Literal["grid", "knn"]
 PARAMETERS: dict[str, tuple[str, Sequence[float]]] = {"grid": ("λ (m)", GRID_CELLS_M), "knn": ("k", NEIGHBOURS)}
 PAPER_PARTICLES = 300
 
-_TEMPERINGS = 0.05, 0.1, 0.2, 0.4, 0.8
+_TEMPERINGS = 0.02, 0.05, 0.12, 0.3, 0.8
 # Decibels above the weakest reads that count as faint, with the weight of detections and misses.
 _STYLES = (5.0, 0.05), (2.0, 0.25), (0.0, 1.0)
 _ODOMETRY = 1.0, 0.3, 3.0
 _CLEARLY = 0.05  # less surprise, which it takes to leave the usual odometry noise
 _INQUIRIES_MAX, _SAMPLES_MAX = 1600, 500_000
-_TUNING_PARTICLES, _TUNING_RUNS = 500, 4
+_TUNING_PARTICLES, _TUNING_RUNS = 400, 4
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def estimate(
 
 
 def mean_error(logs: Sequence[Log], model: ReaderModel, tags: TagMap, robot: Robot, runs: int, seed: int = 0) -> float:
-    temperings = [model.trust.tempering] * runs
+    temperings = [model.for_site.trust.tempering] * runs
     return float(replay_logs(logs, model, tags, robot, temperings, PAPER_PARTICLES, seed).error_m.mean())
 
 
@@ -98,16 +98,40 @@ def cross_validate(
 def tune_trust(
     model: ReaderModel, recordings: Sequence[Recording], tags: TagMap, robot: Robot, seed: int, progress: Progress
 ) -> tuple[ReaderModel, Search]:
-    """The trust with which the filter is least surprised by the drives' true positions."""
+    """The trust with which the filter is least surprised by the drives' true positions.
+
+    It is found twice: with what the model knows of each of these tags, and without, as for tags that it has not met.
+    """
+    logs = _logs(recordings, _INQUIRIES_MAX)
+    site, search = _tune(
+        replace(model, chance=model.for_site.chance, site_chance=None), recordings, logs, tags, robot, seed
+    )
+    progress("Fitting the tempering", 0.5)
+    strangers, _ = _tune(replace(model, site=None), recordings, logs, tags, robot, seed, site.odometry)
+    progress("Fitting the tempering", 1.0)
+    return replace(model, trust=strangers, site_trust=site), search
+
+
+def _tune(
+    model: ReaderModel,
+    recordings: Sequence[Recording],
+    logs: Sequence[Log],
+    tags: TagMap,
+    robot: Robot,
+    seed: int,
+    odometry: float | None = None,
+) -> tuple[Trust, Search]:
     rssi = np.concatenate([each.journal.reads.rssi_dbm for each in recordings])
     measured = np.isfinite(model.loud_spread_db)
     weakest = float(np.nanpercentile(rssi, 3)) if measured else -70.0
-    styles = _STYLES if measured else _STYLES[-1:]
-    trusts = [Trust(detection=weight, faint_dbm=weakest + margin) for margin, weight in styles]
-    logs, scores = _logs(recordings, _INQUIRIES_MAX), []
-    for trust in trusts:
-        scores.append(replay_logs(logs, replace(model, trust=trust), tags, robot, _TEMPERINGS, _TUNING_PARTICLES, seed))
-        progress("Fitting the tempering", len(scores) / len(trusts))
+    styles = _STYLES[-1:] if not measured else _STYLES[1:2] if model.site is None else _STYLES
+    trusts = [
+        Trust(detection=weight, faint_dbm=weakest + margin, odometry=odometry or 1.0) for margin, weight in styles
+    ]
+    scores = [
+        replay_logs(logs, replace(model, trust=trust), tags, robot, _TEMPERINGS, _TUNING_PARTICLES, seed)
+        for trust in trusts
+    ]
     # One run is noisy, so its neighbours have a say.
     surprise = np.pad([each.surprise for each in scores], ((0, 0), (1, 1)), mode="edge")
     smoothed = surprise[:, :-2] + 2 * surprise[:, 1:-1] + surprise[:, 2:]
@@ -115,16 +139,13 @@ def tune_trust(
     curves = {f"detections × {trust.detection:g}": each.error_m for trust, each in zip(trusts, scores, strict=True)}
     model = _with(replace(model, trust=trusts[style]), tempering=_TEMPERINGS[step])
 
-    options = [
-        _with(model, odometry=each) for each in _ODOMETRY if each == 1 or all(r.has_odometry for r in recordings)
-    ]
-    scores = [
-        replay_logs(logs, each, tags, robot, [_TEMPERINGS[step]] * 2, _TUNING_PARTICLES, seed) for each in options
-    ]
+    search = Search("tempering", _TEMPERINGS, curves, _TEMPERINGS[step], float(scores[style].error_m[step]))
+    if odometry or not all(each.has_odometry for each in recordings):
+        return model.trust, search
+    options = [_with(model, odometry=each) for each in _ODOMETRY]
+    scores = [replay_logs(logs, each, tags, robot, [search.chosen] * 2, _TUNING_PARTICLES, seed) for each in options]
     best = int(np.argmin([each.surprise.mean() - _CLEARLY * (index == 0) for index, each in enumerate(scores)]))
-    return options[best], Search(
-        "tempering", _TEMPERINGS, curves, _TEMPERINGS[step], float(scores[best].error_m.mean())
-    )
+    return options[best].trust, replace(search, error_m=float(scores[best].error_m.mean()))
 
 
 def _with(model: ReaderModel, **trust: float) -> ReaderModel:

@@ -17,7 +17,7 @@ from tagrover.world import Antenna, EpcIndex, TagMap
 
 FORMAT_VERSION = 1
 FIGURES, ARRAYS = "model.json", "model.npz"
-_TABLES = "chance", "rssi_dbm", "spread_db"
+_TABLES = "chance", "rssi_dbm", "spread_db", "site_chance"
 _BYTES_MAX = 1 << 28
 
 
@@ -26,8 +26,9 @@ class _Figures(Settings):
     beams_deg: tuple[float, ...] = Field(min_length=1)
     inquiry_s: float = Field(ge=0.05, le=10)
     trust: Trust
+    site_trust: Trust | None
     port_loss: dict[int, float]
-    facing_loss: tuple[float, float]
+    facing_loss: tuple[float, float, float]
     time_offset_s: float
     mounts: tuple[tuple[Antenna, Antenna], ...]
 
@@ -35,7 +36,9 @@ class _Figures(Settings):
 def write_model(folder: Path, model: ReaderModel) -> None:
     figures = _Figures(**{name: getattr(model, name) for name in _Figures.model_fields}).model_dump()
     (folder / FIGURES).write_text(json.dumps({"format_version": FORMAT_VERSION} | figures, indent=2) + "\n")
-    arrays: dict = {name: getattr(model, name).astype(np.float16) for name in _TABLES}
+    arrays: dict = {
+        name: getattr(model, name).astype(np.float16) for name in _TABLES if getattr(model, name) is not None
+    }
     if site := model.site:
         tags = np.column_stack([site.tags.position, site.tags.sigma_m, site.tags.yaw, site.stated, site.loss])
         arrays |= {"epcs": np.array(site.tags.epcs.names, str), "tags": tags}
@@ -49,16 +52,18 @@ def read_model(folder: str | PathLike[str]) -> ReaderModel:
             if sum(entry.file_size for entry in archive.infolist()) > _BYTES_MAX:
                 raise ValueError("larger than any model")
         with np.load(path, allow_pickle=False) as arrays:
-            chance, rssi, spread = (arrays[name].astype(np.float32) for name in _TABLES)
+            tables = {name: arrays[name].astype(np.float32) for name in _TABLES if name in arrays}
             site = _site(arrays["epcs"], arrays["tags"].astype(float)) if "epcs" in arrays else None
-        patterns, layers, rows, columns = chance.shape
+        chance, rssi, spread = (tables[name] for name in _TABLES[:3])
+        _, layers, rows, _ = chance.shape
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"the model's tables cannot be read: {error}", path) from None
-    shaped = chance.shape == rssi.shape == spread.shape and patterns == len(figures.beams_deg) and rows == columns
-    sane = np.all((chance >= 0) & (chance <= 1)) and np.isfinite(rssi).all() and np.all(spread > 0)
-    if not (shaped and layers % 2 and rows % 2 and sane):
+    shaped = {each.shape for each in tables.values()} == {(len(figures.beams_deg), layers, rows, rows)}
+    chances = np.stack([chance, tables.get("site_chance", chance)]) if shaped else np.nan
+    sane = np.all((chances >= 0) & (chances <= 1)) and np.isfinite(rssi).all() and np.all(spread > 0)
+    if not (sane and layers % 2 and rows % 2):
         raise InputError("the model's tables are damaged", path)
-    return ReaderModel(chance=chance, rssi_dbm=rssi, spread_db=spread, site=site, **dict(figures))
+    return ReaderModel(site=site, **(tables | dict(figures)))
 
 
 def _read_figures(folder: Path) -> _Figures:

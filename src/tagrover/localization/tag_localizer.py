@@ -11,7 +11,7 @@ import numpy as np
 from tagrover.geometry import Floats, Pose, wrap_angle
 from tagrover.localization.filter import ParticleFilter
 from tagrover.localization.particles import Cluster, Particles
-from tagrover.sensors.motion import OdometryModel
+from tagrover.sensors.motion import CALIBRATION_SIGMAS, OdometryModel
 from tagrover.sensors.reader import ReaderModel
 from tagrover.sensors.tags import TagSensor
 from tagrover.world import Estimate, Event, Frame, Robot, State, TagMap
@@ -23,9 +23,11 @@ COVARIANCE_FLOOR = np.diag([0.04, 0.04, 0.02]) ** 2  # the model's own error
 
 _SCOUTS, _PROPOSALS = 48, 4000
 _SEED_SIGMAS = np.array([0.15, 0.15, 0.12])
+_JITTER = np.array([0.05, 0.05, 0.04])
 _REACH_M, _REACH_RAD = 1.5, 0.9
 _TRACKING_SIGMA_M, _TRACKING_SIGMA_RAD, _LOST_SIGMA_M = 0.5, 0.25, 2.5
-_CONFIRM_M = 1.0  # a place found by search is confirmed by driving this far with no better one in sight
+_CONFIRM_M = 1.5  # a place found by search is confirmed by driving this far with no better one in sight
+_UNCONFIRMED = "found by search, and not yet confirmed by driving"
 # Log-odds of the rival against the track.
 _ODDS_AT_FIRST, _ODDS_TO_DROP, _ODDS_TO_DOUBT, _ODDS_TO_WIN, _ODDS_OF_STRAYS = -10.0, -16.0, 0.0, 6.0, 6.0
 _STRAY_READS_MIN, _STRAY_SHARE = 3, 0.6
@@ -46,7 +48,7 @@ class TagLocalizer:
         self._rng, self._count = np.random.default_rng(seed), particles or PARTICLES
         self._sensor = TagSensor(model, tags, robot, seed)
         motion = OdometryModel(robot, self._rng)
-        motion.gain *= ODOMETRY_GAIN * model.trust.odometry
+        motion.gain *= ODOMETRY_GAIN * self._sensor.model.trust.odometry
         self._filter = ParticleFilter(Particles(self._rng, self._count, calibrating=True), motion, [self._sensor])
         self._rival: Particles | None = None
         self._odds = 0.0
@@ -70,6 +72,9 @@ class TagLocalizer:
         if self._rival is not None and self._filter.variance[0]:
             self._rival.resample()
             self._filter.motion.propagate(self._rival.state, self._filter.step, self._filter.variance)
+        if self._filter.measured:
+            self._roughen(self._rival)
+            self._roughen(self._filter.particles if self._unconfirmed_m > 0 else None)
         events: tuple[Event, ...] = ()
         if not len(self._filter.particles):
             if not self._sensor.detections:
@@ -86,7 +91,6 @@ class TagLocalizer:
         assert log_likelihood is not None
         if not sensor.detections and self._rival is None:
             return ()
-        self._unconfirmed_m -= math.hypot(*self._filter.step[:2])
         strays = sensor.detections >= _STRAY_READS_MIN and sensor.stray_share(likeliest) > _STRAY_SHARE
         if self._rival is None:
             scouts = sensor.log_likelihood(sensor.propose(_SCOUTS, self._rng))
@@ -120,6 +124,14 @@ class TagLocalizer:
         cloud.reweight(0.5 * self._sensor.tempering * self._sensor.evidence(cloud.poses))
         return cloud
 
+    def _roughen(self, cloud: Particles | None) -> None:
+        """A cloud that began as a search is too thin: left alone it would settle on one particle and its errors."""
+        if cloud is not None and len(cloud):
+            cloud.resample()
+            noise = self._rng.standard_normal(cloud.state.shape)
+            cloud.state[:3] += noise[:3] * (_JITTER * math.sqrt(self._sensor.freshness))[:, None]
+            cloud.state[3:] = noise[3:] * CALIBRATION_SIGMAS[:, None]
+
     def _estimate(self, time: float, events: tuple[Event, ...]) -> Estimate:
         cloud = self._filter.particles
         best = _best(cloud)
@@ -129,6 +141,8 @@ class TagLocalizer:
             offsets[:, 2] = wrap_angle(offsets[:, 2])
             covariance = (offsets.T * cloud.weights) @ offsets / cloud.weights.sum() + COVARIANCE_FLOOR
         state, reason = (State.LOST, events[0].reason) if events else self._judge(covariance)
+        if reason == _UNCONFIRMED and self._sensor.detections:
+            self._unconfirmed_m -= math.hypot(*self._filter.step[:2])
         if state == State.LOST and not self._lost and self._unconfirmed_m <= 0:
             self._lost, events = True, (Event(time, "lost", reason),)
         elif state == State.TRACKING and self._lost:
@@ -144,7 +158,7 @@ class TagLocalizer:
         if sigma_m > _TRACKING_SIGMA_M or covariance[2, 2] > _TRACKING_SIGMA_RAD**2:
             return State.UNCERTAIN, "the reads leave the pose vague"
         if self._unconfirmed_m > 0:
-            return State.UNCERTAIN, "found by search, and not yet confirmed by driving"
+            return State.UNCERTAIN, _UNCONFIRMED
         return (
             State.TRACKING,
             "the reads fit the tags" if self._sensor.detections else "by odometry since the last read",

@@ -1,7 +1,7 @@
 """What an antenna sees: look-up tables in its frame (Vorst and Zell, section 3.2), with height and signal strength."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -58,10 +58,13 @@ class ReaderModel:
     inquiry_s: float = INQUIRY_S
     trust: Trust = field(default_factory=Trust)
     port_loss: Mapping[int, float] = field(default_factory=dict)  # a loss puts a tag exp(loss) times as far away
-    facing_loss: tuple[float, float] = (0.0, 0.0)  # times cos a and cos 2a, for a tag seen a radians off its face
+    facing_loss: tuple[float, float, float] = (0.0, 0.0, 0.0)  # times 1, cos a and cos 2a, seen a radians off the face
     time_offset_s: float = 0.0  # add it to a read's time
     mounts: tuple[tuple[Antenna, Antenna], ...] = ()  # each as the robot file stated it, and as it was found to be
+    # The tags that calibration met. Their own losses are known, so they have a sharper table and a trust of their own.
     site: SiteTags | None = None
+    site_chance: Table | None = None
+    site_trust: Trust | None = None
 
     @classmethod
     def generic(cls, antennas: Sequence[Antenna]) -> Self:
@@ -90,6 +93,12 @@ class ReaderModel:
     def plain(self) -> bool:
         """Whether it is one of the paper's, which take every detection and miss as independent and exact."""
         return self.method in ("grid", "knn", "fixed")
+
+    @cached_property
+    def for_site(self) -> Self:
+        """The model for the tags of `site`."""
+        chance = self.chance if self.site_chance is None else self.site_chance
+        return replace(self, chance=chance, trust=self.site_trust or self.trust)
 
     def loss_of(self, antenna: Antenna) -> float:
         return self.port_loss.get(antenna.port, 0.0)

@@ -45,6 +45,13 @@ def silence_is_a_miss(tags_last_read: Ints) -> Mask:
     return (tags_last_read > 0) & (tags_last_read < _CROWD)
 
 
+def mean_by(group: Ints, values: Floats) -> Floats:
+    """The mean of each group's finite values, or NaN."""
+    finite = np.isfinite(values)
+    with np.errstate(invalid="ignore"):
+        return (np.bincount(group, np.where(finite, values, 0)) / np.bincount(group, finite)).astype(np.float32)
+
+
 def cut_inquiries(reads: Reads, edges: Floats, ports: Sequence[int], listened: Mask | None = None) -> Inquiries:
     """Span i runs from `edges[i]` to `edges[i + 1]`. Reads outside all spans, or on other ports, are left out.
 
@@ -61,14 +68,14 @@ def cut_inquiries(reads: Reads, edges: Floats, ports: Sequence[int], listened: M
     slot = np.searchsorted(edges[1:-1], reads.time[used]) * antennas + antenna[used]
 
     keys, detection = np.unique(slot << 32 | reads.tag[used], return_inverse=True)
-    measured = np.isfinite(rssi)
     crowd = np.bincount(keys >> 32, minlength=spans * antennas).reshape(spans, antennas)
     if listened is None:
         last_heard = np.maximum.accumulate(np.arange(spans)[:, None] * (crowd > 0))
         listened = silence_is_a_miss(np.take_along_axis(crowd, last_heard, axis=0))
     with np.errstate(invalid="ignore"):
-        mean_rssi = np.bincount(detection, np.where(measured, rssi, 0)) / np.bincount(detection, measured)
         mean_time = edges[0] + np.bincount(slot, since, crowd.size) / np.bincount(slot, minlength=crowd.size)
     time = np.where(crowd.ravel() > 0, mean_time, np.repeat((edges[:-1] + edges[1:]) / 2, antennas))
-    every = Inquiries(time, np.tile(np.arange(antennas), spans), keys >> 32, keys & 0xFFFFFFFF, mean_rssi)
+    every = Inquiries(
+        time, np.tile(np.arange(antennas), spans), keys >> 32, keys & 0xFFFFFFFF, mean_by(detection, rssi)
+    )
     return every.where((listened | (crowd > 0)).ravel())

@@ -39,6 +39,8 @@ class TagSensor:
     """A `SensorModel`. Its cost is bounded, however many tags are known or in range. Unknown tags are ignored."""
 
     def __init__(self, model: ReaderModel, tags: TagMap, robot: Robot, seed: int = 0) -> None:
+        position, loss, met = landmarks(tags, model.site, model.facing_loss)
+        model = model.for_site if 2 * met.sum() > len(met) else model
         self.model, self.robot = model, model.refine(robot)
         self.detections = 0  # of known tags, in the latest round
         self.rounds = 0  # completed so far, with or without a measurement
@@ -53,7 +55,6 @@ class TagSensor:
         self._level_db = 6.0 if model.method == "generic" else 1.5  # how far all signals may be off together
         self._detection = model.trust.detection
 
-        position, loss, met = landmarks(tags, model.site, model.facing_loss)
         self._placed = np.isfinite(position[:, :2]).all(axis=1)
         self._landmarks = np.flatnonzero(self._placed)
         self._origin = np.append(position[self._placed, :2].mean(axis=0) if self._placed.any() else [0, 0], 0.0)
@@ -61,7 +62,7 @@ class TagSensor:
         self._tags[:, :3] = np.nan_to_num(position - self._origin, nan=np.mean([each.z for each in antennas]))
         self._tags[:, _tags.LOSS :] = loss
         unsure = 1 / (1 + (np.nan_to_num(tags.sigma_m) / _LANDMARK_M) ** 2)
-        self._tags[:, _tags.WEIGHT] = 1 if model.plain else np.where(met, 1, unsure * (0.5 if model.site else 1))
+        self._tags[:, _tags.WEIGHT] = 1 if model.plain else np.where(met, 1, unsure)
         self._strips = Strips(self._tags[self._landmarks].astype(float))
         self._centre: Floats | None = None  # of the known tags last read
         self._measurement = _Measurement(

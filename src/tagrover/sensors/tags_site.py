@@ -25,15 +25,17 @@ def loss_terms(angle: Floats) -> Floats:
     return np.column_stack([np.ones_like(angle), np.cos(angle), np.sin(angle), np.cos(2 * angle), np.sin(2 * angle)])
 
 
-def landmarks(tags: TagMap, site: SiteTags | None, facing_loss: tuple[float, float]) -> tuple[Floats, Floats, Mask]:
+def landmarks(
+    tags: TagMap, site: SiteTags | None, facing_loss: tuple[float, float, float]
+) -> tuple[Floats, Floats, Mask]:
     """Each tag's position and loss, and whether calibration met it there.
 
     What was learned of a tag holds while `tags` puts it where the survey did, or where calibration did. A tag that was
     never surveyed may differ by its error, unless all differ alike: then the map's frame has changed.
     """
-    first, second = facing_loss
+    constant, first, second = facing_loss
     position = np.array(tags.position, float)
-    loss = np.nan_to_num(loss_terms(tags.yaw)) * [0, first, first, second, second]
+    loss = np.where(np.isnan(tags.yaw)[:, None], 0, loss_terms(tags.yaw) * [constant, first, first, second, second])
     if site is None or not len(site.tags):
         return position, loss, np.zeros(len(tags), bool)
     row = site.tags.epcs.find(tags.epcs.names[: len(tags)])

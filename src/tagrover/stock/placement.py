@@ -81,9 +81,9 @@ class _Sampler:
         self._strips = Strips(np.column_stack([x, y]))
         columns = x, y, z, np.cos(yaw), np.sin(yaw), pattern, stretch
         self._views = np.stack(columns, axis=1, dtype=np.float32)[self._strips.order]
-        self._hit_view = np.argsort(self._strips.order)[views.view]
-        self._share, self._rssi = views.share.astype(np.float32), views.rssi_dbm.astype(np.float32)
-        self._first_hit = np.searchsorted(views.tag, np.arange(tags + 1))
+        self._hit_view = np.argsort(self._strips.order).astype(np.int32)[views.view]
+        self._share, self._rssi = views.share, views.rssi_dbm
+        self._first_hit = np.searchsorted(views.tag, np.arange(tags + 1, dtype=np.int32))
         self._hits = np.bincount(views.tag, views.share, tags)
         self._model, self._height = model, z.mean()
         self._offset_sigma_db = _LEVEL_DB
@@ -95,7 +95,7 @@ class _Sampler:
 
     def _first_guess(self, hit_tag: Ints, tags: int) -> Floats:
         """Just in front of the views that heard each tag loudest."""
-        loudness = np.nan_to_num(self._rssi, nan=-70.0).clip(-120, 20).astype(float)
+        loudness = np.nan_to_num(self._rssi, nan=-70.0).clip(-120, 20)
         weight = self._share * np.exp(loudness / 2)
         ahead = self._views[:, :2] + 0.7 * self._views[:, 3:5]
         sums = [np.bincount(hit_tag, weight * column[self._hit_view], tags) for column in ahead.T]

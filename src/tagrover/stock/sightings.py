@@ -8,10 +8,11 @@ import numpy as np
 
 from tagrover.geometry import Floats, Ints, Pose, compose, wrap_angle
 from tagrover.sensors.reader import INQUIRY_S
-from tagrover.sensors.reader_inquiries import Inquiries, cut_inquiries
+from tagrover.sensors.reader_inquiries import Inquiries, cut_inquiries, mean_by
 from tagrover.stock.ledger import Journal
 from tagrover.world import Antenna, Robot
 
+_READS_AT_ONCE = 500_000  # bounds the memory that sorting takes
 _SAME_PLACE = np.array([0.15, 0.15, np.radians(12)])  # about half a wavelength: fading is alike within it
 
 
@@ -37,13 +38,22 @@ class Sightings:
         if journal.listening:
             rows, never = journal.rows((edges[:-1] + edges[1:]) / 2), np.zeros(len(journal.time), bool)
             listened = np.array([journal.listening.get(port, never)[rows] for port in ports]).T
-        inquiries = cut_inquiries(journal.reads, edges - time_offset_s, ports, listened)
-        inquiries = inquiries.where(journal.has_pose(inquiries.time + time_offset_s))
-        return cls(inquiries, journal.pose_at(inquiries.time + time_offset_s), robot.antennas)
+        parts, edges = [], edges - time_offset_s
+        for spans in np.array_split(
+            np.arange(len(edges) - 1), min(len(journal.reads) // _READS_AT_ONCE + 1, len(edges) - 1)
+        ):
+            own = edges[spans[0] : spans[-1] + 2]
+            reads = journal.reads[(journal.reads.time > own[0]) & (journal.reads.time <= own[-1])]
+            inquiries = cut_inquiries(reads, own, ports, None if listened is None else listened[spans])
+            inquiries = inquiries.where(journal.has_pose(inquiries.time + time_offset_s))
+            parts.append(cls(inquiries, journal.pose_at(inquiries.time + time_offset_s), robot.antennas))
+        return cls.join(parts)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """Drives whose tags are numbered alike, as one."""
+        if len(parts) == 1:
+            return parts[0]
         antennas = list(dict.fromkeys(antenna for part in parts for antenna in part.antennas))
         columns, first = [], 0
         for part in parts:
@@ -66,12 +76,18 @@ class Sightings:
         _, first, view, count = np.unique(keys, axis=0, return_index=True, return_inverse=True, return_counts=True)
         mean = np.column_stack([np.bincount(view, column, len(count)) for column in poses.T]) / count[:, None]
         mean[:, 2] = wrap_angle(mean[:, 2])
-        pairs, hit, hits = np.unique(each.tag << 32 | view[each.inquiry], return_inverse=True, return_counts=True)
-        measured = np.isfinite(each.rssi_dbm)
-        with np.errstate(invalid="ignore"):
-            rssi = np.bincount(hit, np.where(measured, each.rssi_dbm, 0)) / np.bincount(hit, measured)
-        seen_from = pairs & 0xFFFFFFFF
-        return Views(mean, each.antenna[first], view, pairs >> 32, seen_from, hits / count[seen_from], rssi)
+        groups = len(each.tag) // _READS_AT_ONCE + 1
+        group = (each.tag * (groups / (each.tag.max(initial=0) + 1))).astype(np.int16)
+        hits = [_hits(each, np.flatnonzero(group == number), view, count) for number in range(groups)]
+        return Views(mean, each.antenna[first], view, *map(np.concatenate, zip(*hits, strict=True)))
+
+
+def _hits(inquiries: Inquiries, rows: Ints, view: Ints, count: Ints) -> tuple[Ints, Ints, Floats, Floats]:
+    """The columns of `Views` for these detections."""
+    keys, rssi = inquiries.tag[rows] << 32 | view[inquiries.inquiry[rows]], inquiries.rssi_dbm[rows]
+    pairs, hit, hits = np.unique(keys, return_inverse=True, return_counts=True)
+    tag, seen_from = (pairs >> 32).astype(np.int32), pairs.astype(np.int32)
+    return tag, seen_from, (hits / count[seen_from]).astype(np.float32), mean_by(hit, rssi)
 
 
 @dataclass(frozen=True, eq=False)
