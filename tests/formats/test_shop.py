@@ -26,7 +26,7 @@ def test_expected_epcs(saved, text):
     "text",
     [
         "gtin,quantity\n00614141123452,3\n",
-        "EAN;Qty\n614141123452;2\n0614141123452;1,0\n",
+        "EAN;Qty\n614141123452;2\n0614141123452;1,0\nTotal;3\n",
     ],
 )
 def test_expected_quantities(saved, text):

@@ -67,7 +67,9 @@ def read_catalogue(path: str | PathLike[str]) -> dict[str, str]:
     if "epc" not in table and "gtin" not in table:
         raise InputError(f"has no epc column, and no column headed any of: {', '.join(_GTIN_HEADINGS)}", path)
     names: dict[str, str] = {}
-    for epc, gtin, product in zip(table.epcs(), table.parsed("gtin", clean_gtin), table.text("product"), strict=True):
+    for epc, gtin, product in zip(
+        table.epcs(), table.parsed("gtin", clean_gtin), table.parsed("product", _name), strict=True
+    ):
         for key in (epc, gtin):
             if key and product:
                 names.setdefault(key, product)
@@ -81,7 +83,7 @@ def read_zones(path: str | PathLike[str]) -> list[Zone]:
     if (open_ended := np.isnan(low + high)[:, :2].any(axis=1)).any():
         raise table.fault(open_ended.argmax(), "needs all of x_min, y_min, x_max and y_max")
     low, high = np.sort([np.nan_to_num(low, nan=-np.inf), np.nan_to_num(high, nan=np.inf)], axis=0)
-    return list(map(Zone, table.text("zone"), table.text("department"), low, high))
+    return list(map(Zone, table.parsed("zone", _name), table.parsed("department", _name), low, high))
 
 
 def clean_gtin(text: str) -> str:
@@ -92,6 +94,10 @@ def clean_gtin(text: str) -> str:
     if digits and not re.fullmatch(r"[0-9]{1,14}", digits):
         raise ValueError(f"{text[:60]!r} is not a GTIN, which is up to 14 digits")
     return digits and digits.zfill(14)
+
+
+def _name(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f]+", " ", text).strip()
 
 
 def _quantity(text: str) -> int | None:

@@ -164,7 +164,7 @@ def _drop_ending(
         return
     filled = [cell for cell in rows[last] if cell.strip()]
     is_item = any(map(looks_like_epc, filled)) if "epc" in layout.places else len(filled) == layout.width
-    if _TOTAL.fullmatch(filled[0]) and not is_item:
+    if _TOTAL.fullmatch(filled[0]) and (not is_item or layout.places.get("gtin") == 0):
         keep[last] = False
     elif problems is not None and before[-1] >= 0 and len(rows[last]) < min(len(rows[before[-1]]), layout.width):
         keep[last] = False
