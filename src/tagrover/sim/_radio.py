@@ -27,6 +27,7 @@ class Scene(NamedTuple):
     echoes: Floats  # (ECHO_CELLS, ECHO_CELLS, 2): a periodic complex Gaussian field of unit power
     echo_level: float
     threshold: float  # the least amplitude that wakes a tag and is heard back
+    garbled_share: float
 
 
 @kernel
@@ -186,7 +187,8 @@ def dwell(
         out[count, 3] = max(math.hypot(real, imaginary) * tags[tag, GAIN], scene.threshold)
         out[count, 4] = 2 * math.atan2(imaginary, real) + tags[tag, PHASE]
         answered[antenna, tag] = rounds[antenna]
-        count, done, now = count + 1, done + 1, now + slot
+        count += _uniform(state) >= scene.garbled_share
+        done, now = done + 1, now + slot
     return count, now
 
 

@@ -48,16 +48,22 @@ def slide(shapes: Floats, x: float, y: float, dx: float, dy: float, radius: floa
         length = math.hypot(out_x, out_y) + 1e-18
         out_x, out_y = out_x / length, out_y / length
         into, along = -dx * out_x - dy * out_y, dy * out_x - dx * out_y
-        if into <= 0:  # backing out of an overlap
+        if into <= 0 and distance >= nearest(shapes, x, y, radius)[1]:  # backing out of an overlap
             x, y = x + dx, y + dy
             continue
         touched = hit
-        blocked = min((radius - distance) / into, 1.0)
+        blocked = min((radius - distance) / max(into, 1e-12), 1.0)
         friction = SHARP_FRICTION if at_end and shapes[hit, 4] < SHARP_RADIUS else SMOOTH_FRICTION
         slip = blocked * math.copysign(max(abs(along) - friction * into, 0.0), along)
         next_x, next_y = x + (1 - blocked) * dx - slip * out_y, y + (1 - blocked) * dy + slip * out_x
-        if nearest(shapes, next_x, next_y, radius - 1e-3)[0] < 0:  # else it is wedged
-            x, y = next_x, next_y
+        for _push in range(3):  # what three pushes do not free is wedged, and stays where it was
+            hit, distance = nearest(shapes, next_x, next_y, radius - 1e-6)
+            if hit < 0:
+                x, y = next_x, next_y
+                break
+            out_x, out_y, _ = _offset(shapes, hit, next_x, next_y)
+            push = (radius - distance) / (distance + shapes[hit, 4] + 1e-18)
+            next_x, next_y = next_x + push * out_x, next_y + push * out_y
     return x, y, touched
 
 

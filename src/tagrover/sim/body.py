@@ -16,15 +16,15 @@ _SPIN_WHEN_BLOCKED = 0.3  # the share of the blocked way that the wheels still c
 class NoiseSettings(Settings):
     """Standard deviations. Scales and the veer are drawn once for a drive."""
 
-    distance_scale: float = Field(0.015, ge=0)
-    turn_scale: float = Field(0.02, ge=0)
-    veer_per_m: float = Field(0.01, ge=0)
-    distance_per_root_m: float = Field(0.01, ge=0)
-    heading_per_root_m: float = Field(0.01, ge=0)
-    heading_per_root_rad: float = Field(0.015, ge=0)
-    range_m: float = Field(0.01, ge=0)
-    range_share: float = Field(0.002, ge=0)
-    dropout_share: float = Field(0.005, ge=0, le=1)  # of beams that report no return
+    distance_scale: float = Field(default=0.015, ge=0)
+    turn_scale: float = Field(default=0.02, ge=0)
+    veer_per_m: float = Field(default=0.01, ge=0)
+    distance_per_root_m: float = Field(default=0.01, ge=0)
+    heading_per_root_m: float = Field(default=0.01, ge=0)
+    heading_per_root_rad: float = Field(default=0.015, ge=0)
+    range_m: float = Field(default=0.01, ge=0)
+    range_share: float = Field(default=0.002, ge=0)
+    dropout_share: float = Field(default=0.005, ge=0, le=1)  # of beams that report no return
 
 
 class Base:
@@ -80,7 +80,7 @@ class Scanner:
         field = math.radians(lidar.field_deg)
         gaps = lidar.beams if lidar.field_deg == 360 else max(lidar.beams - 1, 1)
         # Single precision, as a LaserScan message has.
-        self._first, self._step, self._range_max = np.float32([-field / 2, field / gaps, lidar.range_max]).tolist()
+        self._first, self._step, self._range_max = np.array([-field / 2, field / gaps, lidar.range_max], "f4").tolist()
         angles = self._step * np.arange(lidar.beams)
         self._beams = np.c_[np.cos(angles), np.sin(angles)]
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagrover.errors import InputError
-from tagrover.geometry import Floats, transform_points
+from tagrover.geometry import Floats, Pose, transform_points
 from tagrover.sim._shapes import nearest
 from tagrover.sim.fixtures import outline_points, rack, rectangle
 from tagrover.sim.store import Store
@@ -79,7 +79,7 @@ def block_aisle(store: Store, rng: np.random.Generator, length: float = 6.0) -> 
             spots.append((*place, yaw))
     spans = np.array([_span(store, np.array(spot)) for spot in spots])
     widths = spans[:, 1] - spans[:, 0]
-    ends = []
+    ends: list[Pose] = []
     for choice in np.argsort(widths)[:100]:
         pose = np.array(spots[choice])
         pose[:2] = transform_points(pose, np.array([spans[choice].mean(), 0.0]))
@@ -103,7 +103,7 @@ def _gap(shapes: Floats, points: Floats, at_most: float) -> float:
     return min(nearest(shapes, x, y, at_most)[1] for x, y in points.tolist())
 
 
-def _span(store: Store, pose: Floats) -> tuple[float, float]:
+def _span(store: Store, pose: Pose) -> tuple[float, float]:
     """How far the floor is open behind (negative) and ahead of a pose, up to 4 m each way."""
     steps, floor = np.arange(0.05, 4.01, 0.05), store.floor
     reach = []

@@ -17,7 +17,7 @@ from tagrover.sim.store import Store
 from tagrover.world import OCCUPIED, UNKNOWN, Command, Robot
 
 ENVIRONMENT_ID = "tagrover/Inventory-v0"
-Observation = dict[str, NDArray[Any]]
+Observation = dict[str, Any]
 _ODOMETRY_MAX_M = 1e6
 
 

@@ -23,11 +23,11 @@ class Outage(Settings):
 
 
 class Faults(Settings):
-    people: int = Field(0, ge=0, le=500)
-    onlookers: int = Field(0, ge=0, le=100)  # people who keep close to the robot
-    moved_fixtures: float = Field(0.0, ge=0, le=1)  # the share that stand elsewhere than on the map
+    people: int = Field(default=0, ge=0, le=500)
+    onlookers: int = Field(default=0, ge=0, le=100)  # people who keep close to the robot
+    moved_fixtures: float = Field(default=0.0, ge=0, le=1)  # the share that stand elsewhere than on the map
     blocked_aisle: bool = False
-    slips_per_minute: float = Field(0.0, ge=0)
+    slips_per_minute: float = Field(default=0.0, ge=0)
     kidnappings: tuple[Kidnapping, ...] = ()
     outages: tuple[Outage, ...] = ()
 

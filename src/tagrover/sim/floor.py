@@ -53,11 +53,11 @@ class Floor:
         points, graph = self._graph
         first, node = (int(np.square(points - end[:2]).sum(axis=1).argmin()) for end in (start, goal))
         for limit in 3 * np.hypot(*(points[first] - points[node])) + 5, np.inf:
-            costs, before = dijkstra(graph, indices=first, limit=limit, return_predecessors=True)
-            if np.isfinite(costs[node]):
+            costs, before = dijkstra(graph, indices=[first], limit=limit, return_predecessors=True)
+            if np.isfinite(costs[0, node]):
                 nodes = [node]
                 while nodes[-1] != first:
-                    nodes.append(before[nodes[-1]])
+                    nodes.append(before[0, nodes[-1]])
                 return points[nodes[::-1]]
         raise InputError("no way leads between the two places")
 

@@ -25,21 +25,21 @@ def stock_floor_plan(
 ) -> Store:
     """All that is not free is solid. Goods line the walls and fixtures around the floor that the robot can reach.
 
-    Where the free space falls into parts, the shop is the part with the most frontage, not the car park around it.
+    Where the free space falls into parts, the shop is the enclosed one with the most frontage.
     The robot starts outside `keep_out`.
     """
     robot = robot or side_reading_robot([0.6, 1.4])
     free = np.pad(grid.free, 1)
     room = ndimage.distance_transform_edt(free) * grid.resolution - robot.radius
-    bounded = ndimage.binary_erosion(np.pad(np.ones_like(grid.free), 1), iterations=int(1 / grid.resolution) + 1)
-    floor = _best_part(room > grid.resolution, (room < 0.2) * (bounded + 1e-3))
+    border = int(robot.radius / grid.resolution) + 3
+    floor = _shop_floor(room > grid.resolution, border)
     starts = floor & (room >= min(0.5, room[floor].max(initial=0)))
     if keep_out is not None:
         rows, columns = np.nonzero(floor)
         allowed = floor.copy()
         allowed[rows, columns] = keep_out.at(grid.to_map(np.c_[columns, rows] - 0.5)) < 100
         spare = ndimage.distance_transform_edt(allowed) * grid.resolution
-        starts &= _best_part(spare > robot.radius + 0.2, allowed)
+        starts &= _shop_floor(spare > robot.radius + 0.2, 1)
     if not starts.any():
         raise InputError(f"the map has no free space for a robot of radius {robot.radius} m")
     start = np.r_[grid.to_map(rng.choice(np.argwhere(starts))[::-1] - 0.5), rng.uniform(-np.pi, np.pi)]
@@ -48,7 +48,7 @@ def stock_floor_plan(
     boxes = ndimage.find_objects(labels)
     fixtures = [_fixture(grid, labels[box] == label, box, label > 1) for label, box in enumerate(boxes, 1)]
     length = np.array([0] + [max(side.stop - side.start for side in box) for box in boxes]) * grid.resolution
-    served = ndimage.distance_transform_edt(~floor) * grid.resolution < robot.radius + 0.15
+    served = ndimage.distance_transform_edt(~floor) * grid.resolution < robot.radius + 0.1 + grid.resolution
     cells, outward = _frontage(served & free, (length >= _SMALLEST_STOCKED_M)[labels])
     count = round(len(cells) * grid.resolution * TAGS_PER_METRE) if tags is None else tags
     chosen = np.sort(rng.integers(len(cells), size=count)) if len(cells) else np.empty(0, int)
@@ -65,9 +65,14 @@ def stock_floor_plan(
     return Store(fixtures, goods, start, robot, "floor plan", step_limit, grid)
 
 
-def _best_part(mask: Mask, worth: np.ndarray) -> Mask:
-    labels = ndimage.label(mask)[0]
-    return mask & (labels == np.bincount(labels[mask], worth[mask], minlength=1).argmax())
+def _shop_floor(passable: Mask, border: int) -> Mask:
+    """The part with the longest rim. One that runs into the picture's `border` is likely outdoors, and counts less."""
+    labels, count = ndimage.label(passable)
+    indoors = np.zeros_like(passable)
+    indoors[border:-border, border:-border] = True
+    rim = np.bincount(labels[passable & indoors & ~ndimage.binary_erosion(passable)], minlength=count + 1)
+    outdoors = np.bincount(labels[passable & ~indoors], minlength=count + 1) > 0
+    return passable & (labels == np.argmax(rim * np.where(outdoors, 0.25, 1)))
 
 
 def _frontage(served: Mask, stocked: Mask) -> tuple[Ints, Ints]:

@@ -23,22 +23,25 @@ _CABLE_M = 3.0  # electrical length, which turns a hop into a phase shift
 class RadioSettings(Settings):
     """The defaults agree with recordings of a reader with three antennas among shelves."""
 
-    power_dbm: float = Field(30.0, ge=0, le=40)
+    power_dbm: float = Field(default=30.0, ge=0, le=40)
     system_loss_db: float = 10.8  # each way: cables, mismatch, and the item that the tag is on
     tag_sensitivity_dbm: float = -18.0
     backscatter_loss_db: float = 3.7  # of a tag that is just awake
-    saturation: float = Field(0.55, ge=0, le=1)  # further loss for each dB beyond that, which its chip shunts away
+    saturation: float = Field(
+        default=0.55, ge=0, le=1
+    )  # further loss for each dB beyond that, which its chip shunts away
     reader_sensitivity_dbm: float = -80.0
-    back_lobe_db: float = Field(-24.0, lt=-3.5)
+    back_lobe_db: float = Field(default=-24.0, lt=-3.5)
     echo_db: float = 3.5  # all reflections together, against an isotropic antenna's direct path
-    reads_per_s: float = Field(240.0, gt=0, le=5000)
-    round_pause_s: float = Field(0.02, ge=0.001)
-    dwell_s: float = Field(0.17, ge=0.001)  # on each antenna in turn
-    channels_mhz: tuple[PositiveFloat, ...] = Field(tuple(902.75 + 0.5 * i for i in range(50)), min_length=1)
-    hop_s: float = Field(0.2, ge=0.001)
-    rssi_sigma_db: float = Field(0.7, ge=0)
-    phase_sigma: float = Field(0.1, ge=0)
-    phase_jump_share: float = Field(0.2, ge=0, le=1)  # of reads that are off by 180°
+    reads_per_s: float = Field(default=240.0, gt=0, le=5000)
+    garbled_share: float = Field(default=0.12, ge=0, le=1)  # of replies, which take their time and give no read
+    round_pause_s: float = Field(default=0.02, ge=0.001)
+    dwell_s: float = Field(default=0.17, ge=0.001)  # on each antenna in turn
+    channels_mhz: tuple[PositiveFloat, ...] = Field(default=tuple(902.75 + 0.5 * i for i in range(50)), min_length=1)
+    hop_s: float = Field(default=0.2, ge=0.001)
+    rssi_sigma_db: float = Field(default=0.7, ge=0)
+    phase_sigma: float = Field(default=0.1, ge=0)
+    phase_jump_share: float = Field(default=0.2, ge=0, le=1)  # of reads that are off by 180°
     phase_rises_with_range: bool = True
 
 
@@ -57,7 +60,7 @@ class Radio:
             settings.power_dbm + 2 * one_way_db - settings.backscatter_loss_db + settings.saturation * waking_db
         )
         threshold_db = max(waking_db, (settings.reader_sensitivity_dbm - self._rssi_at_1_m) / self._rssi_slope)
-        self._goods_row, self._scene = _scene(store, 10 ** (settings.echo_db / 20), 10 ** (threshold_db / 20))
+        self._goods_row, self._scene = _scene(store, settings, 10 ** (threshold_db / 20))
         self._antennas = np.array([_antenna_row(each, settings.back_lobe_db) for each in store.robot.antennas], ndmin=2)
         self._port_column = np.array(self.ports, np.int16)
         self._port_phase = rng.uniform(0, 2 * np.pi, len(self.ports)).tolist()
@@ -147,7 +150,7 @@ def _antenna_row(antenna: Antenna, back_lobe_db: float) -> Floats:
     return np.r_[antenna.x, antenna.y, antenna.z, math.radians(antenna.yaw_deg), np.sqrt(power / power.mean())]
 
 
-def _scene(store: Store, echo_level: float, threshold: float) -> tuple[Ints, _radio.Scene]:
+def _scene(store: Store, settings: RadioSettings, threshold: float) -> tuple[Ints, _radio.Scene]:
     """The row in the store's goods of each of the scene's tags, and the scene."""
     goods = store.goods
     extent = np.vstack([goods.position[:, :2], store.solids[:, :2], store.solids[:, 2:4], store.start[:2]])
@@ -171,7 +174,8 @@ def _scene(store: Store, echo_level: float, threshold: float) -> tuple[Ints, _ra
     period = _radio.ECHO_CELLS * _radio.ECHO_SPACING
     tags = np.c_[goods.position, axis, 10 ** (-goods.detuning_db / 20), hashed * [period, period, 2 * np.pi]]
     tags = np.ascontiguousarray(tags[order])
-    return order, _radio.Scene(tags, starts, loss, corner[0], corner[1], _echoes(), echo_level, threshold)
+    levels = 10 ** (settings.echo_db / 20), threshold, settings.garbled_share
+    return order, _radio.Scene(tags, starts, loss, corner[0], corner[1], _echoes(), *levels)
 
 
 @cache

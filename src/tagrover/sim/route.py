@@ -48,7 +48,7 @@ def drive_route(simulator: Simulator, route: ArrayLike, speed: float | None = No
 
 def route_through(store: Store, stops: ArrayLike) -> Floats:
     """From the start round the fixtures to the reachable point nearest each of (n, 2) stops in turn."""
-    legs = [np.asarray(store.start)[None, :2]]
+    legs: list[Floats] = [np.asarray(store.start)[None, :2]]
     for stop in np.asarray(stops, float):
         legs.append(store.floor.path(legs[-1][-1], stop))
     return np.vstack(legs)
@@ -60,7 +60,7 @@ def survey_route(store: Store, within: float = 0.8) -> Floats:
     roomy = floor.reachable & (floor.clearance > floor.radius + 0.4)
     places = floor.points(roomy) if roomy.any() else floor.places
     stops = places[np.unique(KDTree(places).query(store.goods.position[:, :2])[1])]
-    legs = [np.asarray(store.start)[None, :2]]
+    legs: list[Floats] = [np.asarray(store.start)[None, :2]]
     while len(stops):
         here = legs[-1][-1]
         # The nearest as the crow flies may lie behind a shelf, so prefer one in plain sight.

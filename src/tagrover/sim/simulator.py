@@ -24,7 +24,7 @@ _CARRY_SPEED = 1.0
 
 
 class SimulatorSettings(Settings):
-    step_s: float = Field(0.1, ge=0.005, le=2)
+    step_s: float = Field(default=0.1, ge=0.005, le=2)
     noise: NoiseSettings = Field(default_factory=NoiseSettings)
     radio: RadioSettings = Field(default_factory=RadioSettings)
     faults: Faults = Field(default_factory=Faults)

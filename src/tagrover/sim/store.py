@@ -11,7 +11,7 @@ from tagrover.geometry import Floats, Pose
 from tagrover.sim.fixtures import Fixture, outline_points
 from tagrover.sim.floor import Floor
 from tagrover.sim.goods import Goods
-from tagrover.world import FREE, OCCUPIED, UNKNOWN, Antenna, EpcIndex, Lidar, OccupancyGrid, Robot, TagMap
+from tagrover.world import FREE, OCCUPIED, UNKNOWN, EpcIndex, OccupancyGrid, Robot, TagMap
 
 MAP_RESOLUTION = 0.05
 
@@ -20,9 +20,10 @@ def side_reading_robot(heights: Sequence[float] = (1.1,), radius: float = 0.25) 
     """A robot with a 360° lidar, and an antenna to the left and to the right at each height."""
     mounts = [(z, side) for z in heights for side in (1, -1)]
     antennas = [
-        Antenna(port=port, y=0.6 * radius * side, z=z, yaw_deg=90 * side) for port, (z, side) in enumerate(mounts, 1)
+        {"port": port, "y": 0.6 * radius * side, "z": z, "yaw_deg": 90 * side}
+        for port, (z, side) in enumerate(mounts, 1)
     ]
-    return Robot.parse({"radius": radius, "lidars": [Lidar()], "antennas": antennas})
+    return Robot.parse({"radius": radius, "lidars": [{}], "antennas": antennas})
 
 
 @dataclass(frozen=True, eq=False)
