@@ -54,17 +54,20 @@ def weigh_poses(
     tags: Singles,
     packed: Singles,
     spread_db: float,
-    level_db: float,
+    faint_dbm: float,
+    leeway: tuple[float, float],
     detection: float,
 ) -> NDArray[np.float64]:
     """Inquiry i detected `tags[spans[i, 0] : spans[i, 1]]`, and missed those from there to `spans[i, 2]`.
 
-    An inquiry's signals may all be off by `level_db` together. `detection` scales the part of detections and misses.
+    An inquiry's signals may differ from the model's by a common level and slope, which are integrated out. `leeway` has
+    their standard deviations, in dB and as a share. `detection` scales the part of detections and misses.
     """
     total, trusted = np.zeros(len(map_from_base)), np.float32(detection)
-    table, per_spread, firmness = packed.reshape(-1, 4), np.float32(1 / spread_db), (spread_db / level_db) ** 2
+    table, per_spread, faint = packed.reshape(-1, 4), np.float32(1 / spread_db), np.float32(faint_dbm)
+    firm_level, firm_slope = (spread_db / leeway[0]) ** 2, 1 / leeway[1] ** 2
     base, at = np.empty((4, _BLOCK), np.float32), np.empty((4, _BLOCK), np.float32)
-    sums, block_cells = np.empty((4, _BLOCK), np.float32), np.empty(_BLOCK, np.uint32)
+    sums, block_cells = np.empty((7, _BLOCK), np.float32), np.empty(_BLOCK, np.uint32)
     for first in range(0, len(total), _BLOCK):
         size = min(_BLOCK, len(total) - first)
         cells = block_cells[:size]
@@ -98,11 +101,18 @@ def weigh_poses(
                         sums[0, k] += weight * _detected(table[cell, LOG_CHANCE], trusted)
                         sums[2, k] += weight * surprise
                         sums[3, k] += weight * surprise * surprise
+                        loud = (table[cell, LOUDNESS] - faint) * per_spread
+                        sums[4, k] += weight * loud
+                        sums[5, k] += weight * loud * loud
+                        sums[6, k] += weight * loud * surprise
             answers, share_max = inquiries[i, ANSWERS], inquiries[i, SHARE_MAX]
             for k in range(size):
                 missed = share_max * sums[1, k]
                 if -missed > answers:  # more misses than the reader's time explains count by their logarithm
                     missed = answers * (np.log(answers / -missed) - 1)
-                strength = -0.5 * (sums[3, k] - sums[2, k] ** 2 / (measured + firmness))
+                pooled = 1 / (measured + firm_level)
+                lean = sums[6, k] - sums[2, k] * sums[4, k] * pooled
+                explained = sums[2, k] ** 2 * pooled + lean**2 / (sums[5, k] - sums[4, k] ** 2 * pooled + firm_slope)
+                strength = -0.5 * (sums[3, k] - explained)
                 total[first + k] += sums[0, k] + detection * missed + strength
     return total
