@@ -7,16 +7,33 @@ from tagrover.navigation._floor import SEEN, SOLID
 
 BEARINGS = 128
 LOOK_M, LOOK_RAD = 0.25, 0.5  # fading changes with place, not time: this much motion makes a fresh look
-SKIN = 3.0  # how far behind a fixture's face the signal is still whole
+BULK = 2  # a fixture shades this far around what the lidar sees of it, which closes a rack on legs
+SKIN = 5.0  # how far into that shade the signal is still whole
 DEPTH = 3.0  # over which it then falls by a factor of e
 DEPTH_MAX = SKIN + 3 * DEPTH
 
 
 @kernel
-def open_length(flags: np.ndarray, x: float, y: float, cos: float, sin: float, length: float) -> float:
-    """How far a ray goes before it meets a solid or unseen cell. It must lie inside the array."""
+def shade_of(flags: np.ndarray) -> np.ndarray:
+    """The cells that are unseen, or within BULK of a solid one."""
+    rows, columns = flags.shape
+    shade = np.zeros((rows, columns), np.bool_)
+    for row in range(rows):
+        for column in range(columns):
+            if flags[row, column] & SOLID:
+                for up in range(max(row - BULK, 0), min(row + BULK + 1, rows)):
+                    for across in range(max(column - BULK, 0), min(column + BULK + 1, columns)):
+                        shade[up, across] |= (up - row) ** 2 + (across - column) ** 2 <= BULK * BULK + 1
+            elif not flags[row, column] & SEEN:
+                shade[row, column] = True
+    return shade
+
+
+@kernel
+def open_length(shade: np.ndarray, x: float, y: float, cos: float, sin: float, length: float) -> float:
+    """How far a ray goes before it enters the shade. It must lie inside the array."""
     for step in range(2, int(length) + 1):
-        if flags[np.uint32(y + step * sin), np.uint32(x + step * cos)] & (SOLID | SEEN) != SEEN:
+        if shade[np.uint32(y + step * sin), np.uint32(x + step * cos)]:
             return float(step)
     return length
 
@@ -32,7 +49,7 @@ def transmission(depth: float) -> float:
 @kernel
 def expose(
     dose: np.ndarray,
-    flags: np.ndarray,
+    shade: np.ndarray,
     bearings: np.ndarray,
     ranges: np.ndarray,
     hazard: np.ndarray,
@@ -45,7 +62,7 @@ def expose(
     middle = dose.shape[0] / 2
     for bearing in range(BEARINGS):
         angle = 2 * np.pi * bearing / BEARINGS
-        face = open_length(flags, middle, middle, np.cos(angle), np.sin(angle), reach - 1.0)
+        face = open_length(shade, middle, middle, np.cos(angle), np.sin(angle), reach - 1.0)
         for step in range(min(reach, int(face + DEPTH_MAX))):
             shaded[bearing, step] = looks * hazard[(bearing - heading) % BEARINGS, step] * transmission(step - face)
     for row in range(dose.shape[0]):
@@ -55,7 +72,7 @@ def expose(
 
 @kernel
 def sights(
-    flags: np.ndarray,
+    shade: np.ndarray,
     node_of_block: np.ndarray,
     block: int,
     nodes: np.ndarray,
@@ -79,7 +96,7 @@ def sights(
                 step = int(length + 0.5)
                 if step >= reach:
                     continue
-                face = open_length(flags, nodes[node, 0] + 0.5, nodes[node, 1] + 0.5, dx / length, dy / length, length)
+                face = open_length(shade, nodes[node, 0] + 0.5, nodes[node, 1] + 0.5, dx / length, dy / length, length)
                 share = transmission(length - face)
                 if share * peak[step] >= least:
                     found[count, 0], found[count, 1], found[count, 3] = target, node, step

@@ -9,7 +9,7 @@ PINNED = 1e4  # the dose that a pin promises its target
 FACING = 0.6  # a heading faces a target if it gives this share of the best heading's hazard
 _STEP = BEARINGS // 16
 _GENTLE = BEARINGS // 8  # a turn of up to 45° is made without slowing
-_METRES_A_STEP = 0.35 * 2 * np.pi / BEARINGS
+_METRES_A_STEP = 0.6 * 2 * np.pi / BEARINGS
 
 
 @kernel
@@ -55,7 +55,7 @@ def walk(
         turn = (leaving - heading + BEARINGS // 2) % BEARINGS - BEARINGS // 2
         cost += metres * (toll[before] + toll[node]) / 2 + _METRES_A_STEP * max(abs(turn) - _GENTLE, abs(turn) / 8)
         # A sharp turn sweeps the antennas round, which is worth as much as two looks along the way.
-        swept = abs(turn) * np.pi / BEARINGS / LOOK_RAD / 2 if abs(turn) > _GENTLE else 0.0
+        swept = abs(turn) * np.pi / BEARINGS / LOOK_RAD / 2 * 0.6 if abs(turn) > _GENTLE else 0.0
         for sight in range(starts[node], starts[node + 1]):
             target, bearing, step = sights[sight, 0], sights[sight, 2] - heading, sights[sight, 3]
             gain = metres / LOOK_M * hazard[bearing % BEARINGS, step]

@@ -13,6 +13,7 @@ from tagrover.world import Command, Estimate, Frame, Robot
 
 _SURVEY_EVERY_M = 5.0
 _COLUMN_M = 1.0
+_FIXTURE_M = 1.0  # how deep a fixture is, at least
 
 
 class Lawnmower(Driver):
@@ -28,14 +29,16 @@ class Lawnmower(Driver):
 
     @property
     def spacing_m(self) -> float:
-        """The width of the strip in which one pass gives open floor the dose that the planner asks for."""
+        """A fixture shades its far side, so each face needs a lane of its own within the reader's range: as far to
+        the side as one pass gives the dose that the planner aims at."""
         if self.settings.lane_spacing_m is not None:
             return self.settings.lane_spacing_m
         reach = self.rf.half - 1
         left, ahead = np.mgrid[-reach : reach + 1, -reach : reach + 1]
         bearing, step = np.rint(np.arctan2(left, ahead) / math.tau * BEARINGS).astype(int), np.hypot(left, ahead)
         hazard = self.rf.hazard[bearing, np.minimum(step.astype(int), reach)] * (step <= reach)
-        return max(float(np.sum(hazard.sum(axis=1) * CELL_M / LOOK_M >= self._required)) * CELL_M, 0.5)
+        strip_m = float(np.sum(hazard.sum(axis=1) * CELL_M / LOOK_M >= self._required)) * CELL_M
+        return strip_m / 2 + _FIXTURE_M
 
     def _plan(self, roadmap: Roadmap) -> Work:
         points, spacing, (x, y, _) = roadmap.points[roadmap.reachable], self.spacing_m, self._pose

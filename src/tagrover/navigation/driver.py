@@ -18,7 +18,7 @@ from tagrover.navigation.spatial_map import SpatialMap
 from tagrover.sensors.reader import ReaderModel
 from tagrover.world import STOP, Command, Estimate, Frame, OccupancyGrid, Robot
 
-GAP_SHARE = 0.4  # a face with less than this share of the required dose is a gap
+GAP_SHARE = 0.3  # a face with less than this share of the required dose is a gap
 _JUMP_M = 0.6
 _HOME_M = 0.15
 _HEMMED_IN_S, _LOOK_AGAIN_S = 60.0, 2.0

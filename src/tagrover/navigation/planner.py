@@ -19,10 +19,10 @@ from tagrover.navigation.tour import Tour
 from tagrover.sensors.reader import ReaderModel
 from tagrover.world import STOP, Command, OccupancyGrid, Robot
 
-_ENOUGH = 0.7  # the share of its goal at which a target is not worth going back for
+_ENOUGH = 0.45  # the share of its goal at which a target is not worth going back for
 _OUT_OF_REACH = 0.15  # the share of the required dose below which a target is not worth going to
 _DETOURS_A_STEP, _TRIALS_A_STEP = 12, 8
-_TRIALS_A_NODE, _TRIALS_A_DETOUR = 1, 8
+_TRIALS_A_NODE, _TRIALS_A_DETOUR = 1, 3
 _SURVEY_EVERY_M = {FIXTURE: 3.0, FRONTIER: 3.0, WALL: 8.0}
 _TRIED, _RETRIED = 1, 2
 

@@ -15,7 +15,9 @@ from tagrover.sensors.reader import ReaderModel
 from tagrover.world import Antenna, Estimate, Frame, Robot, State
 
 HAZARD_MIN = 0.03
-_WEAKNESS = 3.0  # a weak tag answers with an ordinary one's chance to this power
+# The tags that stay unread are the weak ones, which answer with an ordinary tag's chance to this power. It and the
+# gain are fitted so that the map's chance is the share of tags read in simulated shops.
+_WEAKNESS, _GAIN = 5.0, 3.2
 _TAG_HEIGHTS = 0.4, 0.8, 1.2, 1.6
 
 
@@ -30,6 +32,7 @@ class RfMap:
             raise InputError("the robot has no antenna to plan for: add an [[antenna]] table to its robot file")
         model = model or ReaderModel.generic(robot.antennas)
         tables = np.array([_hazard(model, antenna) for antenna in model.refine(robot).antennas])
+        tables *= _GAIN / max(len(tables), 2)  # the antennas take turns
         total = tables.sum(axis=0).max(axis=0)
         self.half = int(np.flatnonzero(total >= min(HAZARD_MIN, total.max() / 10))[-1]) + 1
         self._tables = dict(zip((each.port for each in robot.antennas), tables[..., : self.half], strict=True))
@@ -56,8 +59,9 @@ class RfMap:
             return
         looks = min(moved, (frame.time - time) / self._inquiry_s, 2.0)
         hazard = self.hazard if self._ports.issuperset(self._tables) else self._hazard_of(tuple(self._ports))
-        dose, flags = self.dose.around(x, y, self.half), self._spatial.flags.around(x, y, self.half).copy()
-        _radio.expose(dose, flags, self._bearings, self._ranges, hazard, round(yaw / math.tau * BEARINGS), looks)
+        dose = self.dose.around(x, y, self.half)
+        shade = _radio.shade_of(self._spatial.flags.around(x, y, self.half).copy())
+        _radio.expose(dose, shade, self._bearings, self._ranges, hazard, round(yaw / math.tau * BEARINGS), looks)
         self._looked, self._ports = (frame.time, estimate.map_from_base), set()
 
     def chance_at(self, points: Floats) -> NDArray[np.float32]:

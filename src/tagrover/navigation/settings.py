@@ -14,7 +14,7 @@ class NavigationSettings(Settings):
     creep_m: NonNegativeFloat = 10.0  # how far it may creep to find itself
     creep_speed: PositiveFloat = 0.2
     reader_wait_s: NonNegativeFloat = 300.0  # how long to wait for a dead reader before going home
-    thoroughness: float = Field(0.99, ge=0.5, le=0.999999)  # the chance to aim for that a weak tag has been read
+    thoroughness: float = Field(0.995, ge=0.5, le=0.999999)  # the chance to aim for that a weak tag has been read
     lane_spacing_m: float | None = Field(None, ge=0.5)  # of the lawnmower; by default from the reader's range
     # A speed mask's value v allows `base + multiplier * v`, as in nav2: in percent of the top speed, or else in m/s.
     speed_mask_base: float = 100.0

@@ -35,7 +35,7 @@ class SpatialMap:
     def update(self, frame: Frame, estimate: Estimate) -> None:
         if estimate.state != State.TRACKING:
             return
-        x, y, yaw = estimate.map_from_base.tolist()
+        x, y, _ = estimate.map_from_base.tolist()
         self.flags.around(x, y, 0)[...] |= TRAIL | SEEN
         if frame.scans and frame.time - self._scan_time >= _SCAN_EVERY_S:
             self._scan_time = frame.time

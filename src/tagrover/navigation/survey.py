@@ -74,12 +74,13 @@ class Survey:
     def take(cls, roadmap: Roadmap, hazard: NDArray[np.float32], targets: Ints) -> Generator[None, None, Self]:
         """For target cells in `roadmap.flags`. It yields between slices of the work."""
         peak, parts = hazard.max(axis=0), [np.empty((0, 5), np.int32)]
+        shade = _radio.shade_of(roadmap.flags)
         least = min(2 * HAZARD_MIN, float(peak.max()) / 10)
         for first in range(0, len(targets), _TARGETS_A_STEP):
             if first:
                 yield
             some = np.ascontiguousarray(targets[first : first + _TARGETS_A_STEP])
-            parts.append(_radio.sights(roadmap.flags, roadmap.node_of_block, BLOCK, roadmap.cells, some, peak, least))
+            parts.append(_radio.sights(shade, roadmap.node_of_block, BLOCK, roadmap.cells, some, peak, least))
             parts[-1][:, 0] += first
         if len(parts) > 2:
             yield
