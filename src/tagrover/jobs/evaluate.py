@@ -89,7 +89,7 @@ def _write_report(path: Path, title: str, summary: dict[str, Any], rows: list[di
         Plot(
             [{"type": "bar", "x": [row["seed"] for row in rows], "y": [row[key] for row in rows]}],
             {
-                "xaxis": {"title": {"text": "Seed"}},
+                "xaxis": {"title": {"text": "Seed"}, "type": "category"},
                 "yaxis": {"title": {"text": _FIGURES[key][0]}, "rangemode": "nonnegative"},
             },
             height=260,
@@ -105,7 +105,7 @@ def _write_report(path: Path, title: str, summary: dict[str, Any], rows: list[di
         for row in rows
     ]
     header = ["Seed", *(label for label, _ in _FIGURES.values()), "Outcome"]
-    reached = f"Metres to 99% is the mean of the {summary['reached_99']:.0%} of episodes that read so many."
+    reached = f"{summary['reached_99']:.0%} of the episodes read 99% of the tags. Metres to 99% is their mean."
     write_page(
         path,
         title=title,
