@@ -200,7 +200,8 @@ def _with_header(head: list[str], names: Columns, required: Collection[str], pat
         for separator, header in splits.items():
             places = _match(header, names)
             spaced_title = separator == " " and len(places) < max(2, len(header) - 1)
-            if len(places) > most and not spaced_title and ("epc" not in required or "epc" in places):
+            below_title = len(places) == most > 0 and best is not None and len(best[2]) == 1 < len(header)
+            if (len(places) > most or below_title) and not spaced_title and ("epc" not in required or "epc" in places):
                 best, most = (number, separator, header, places), len(places)
     if best is None:
         return None

@@ -8,7 +8,7 @@ from tagrover.stock.coverage import LIKELY, Attention, Coverage, Exposure, read_
 from tagrover.stock.listing import Reason, StockList, Texts
 from tagrover.stock.viewpoints import line_of_sight
 
-_NEIGHBOURS = 12
+_NEIGHBOURS, _TOGETHER = 12, 4
 _VIEWS_MIN = 5.0  # a tag that should have been read from this many places is hardly ever missed from all
 _MOVED_SIGMAS = 4.0  # errors have long tails: a tag may be placed on the wrong side of its aisle
 _UNCOVERED_MAX = 0.01
@@ -23,7 +23,13 @@ def doubts_of_placed(unread: StockList, witnesses: StockList, views_before: Ints
     """
     passes = exposure.at(unread.previous, unread.seen_from)
     passed = read_chance(passes[Attention.LISTENING]) >= LIKELY
-    expected = unread.views * _fared(unread, witnesses, views_before) if len(witnesses) else np.zeros(len(unread))
+    expected = np.zeros(len(unread))
+    if len(witnesses):
+        near = _nearest(witnesses, unread)
+        expected = unread.views * witnesses.views[near].sum(axis=1) / views_before[near].sum(axis=1)
+        # A whole stretch that is silent may be cleared, or screened off. Only a pass right in front of it can tell.
+        together = (_nearest(StockList.join(unread, witnesses), unread) < len(unread)).sum(axis=1) >= _TOGETHER
+        passed[together] &= exposure.at(unread.previous[together], unread.seen_from[together], abreast=True)[0] >= 1
     # A fault is to blame where it took a fair part of the passes.
     faults = np.stack([passes[Attention.LISTENING] / 2, passes[Attention.READER_DOWN], passes[Attention.ROBOT_LOST]])
     reasons = np.array([Reason.NOT_COVERED.value, Reason.READER_DOWN.value, Reason.ROBOT_LOST.value], object)
@@ -51,11 +57,10 @@ def has_moved(stock: StockList, least_m: float) -> Mask:
     return distance > np.maximum(least_m, _MOVED_SIGMAS * np.hypot(stock.sigma_m, stock.previous_sigma_m))
 
 
-def _fared(unread: StockList, witnesses: StockList, views_before: Ints) -> Floats:
-    """The views that each item's nearest witnesses had in this count, for each that they had in the previous."""
+def _nearest(among: StockList, items: StockList) -> Ints:
+    """For each item, the rows of its neighbours in the previous count: near it, and read from the same side."""
 
     def keys(stock: StockList) -> Floats:
         return np.nan_to_num(np.column_stack([stock.previous, line_of_sight(stock.seen_from, stock.previous)]))
 
-    _, near = KDTree(keys(witnesses)).query(keys(unread), list(range(1, min(_NEIGHBOURS, len(witnesses)) + 1)))
-    return witnesses.views[near].sum(axis=1) / np.maximum(views_before[near].sum(axis=1), 1)
+    return np.asarray(KDTree(keys(among)).query(keys(items), list(range(1, min(_NEIGHBOURS, len(among)) + 1)))[1])

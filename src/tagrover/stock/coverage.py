@@ -24,7 +24,7 @@ _TAG_HEIGHT_M = 1.0
 _DEPTH_M = 0.6  # how far into a fixture a tag is taken to be readable
 _RAYS = 72
 _CRACK_M = 0.4
-_SAME_SIDE_DEG, _FURTHER_M = 60.0, 1.5
+_SAME_SIDE_DEG, _FURTHER_M, _ABREAST_M = 60.0, 1.5, 0.6
 _CELL_M, _CELLS_MAX = 0.25, 100_000
 _PAIRS_PER_BATCH = 500_000
 
@@ -66,11 +66,12 @@ class Exposure:
             if len(journal.time)
         ]
 
-    def at(self, points: Floats, seen_from: Floats | None = None) -> Floats:
+    def at(self, points: Floats, seen_from: Floats | None = None, abreast: bool = False) -> Floats:
         """The inquiries that would have detected each of (n, 3) points, by Attention: (3, n).
 
         The map's fixtures hide a point. With `seen_from`, (n, 2), so does anything that is not on the map: a pass then
-        counts only on the side from which the tag was once read, and not much further away.
+        counts only on the side from which the tag was once read, and not much further away; if `abreast`, only where
+        it crosses that line of sight.
         """
         total = np.zeros((len(Attention), len(points)))
         if not len(points):
@@ -92,9 +93,10 @@ class Exposure:
                     ray = np.rint(np.angle(local) * _RAYS / (2 * np.pi)).astype(int) % _RAYS
                     visible = distance < ranges[place, ray] + _DEPTH_M
                 if seen_from is not None:
-                    facing = (offset * (line_of_sight(seen_from, points) @ [1, -1j])[point]).real
                     once = np.hypot(*(points[:, :2] - seen_from).T)[point]
-                    same_side = (facing > distance * np.cos(np.radians(_SAME_SIDE_DEG))) & (facing < once + _FURTHER_M)
+                    sight = offset * (line_of_sight(seen_from, points) @ [1, -1j])[point]
+                    aside = _ABREAST_M if abreast else sight.real * np.tan(np.radians(_SAME_SIDE_DEG))
+                    same_side = (sight.real > 0) & (sight.real < once + _FURTHER_M) & (np.abs(sight.imag) < aside)
                     visible = np.where(np.isnan(once), visible, same_side)
                 slot = batch[:, 3].astype(int)[place] * len(points) + point
                 total += np.bincount(slot, chance * visible * batch[place, 4], total.size).reshape(total.shape)

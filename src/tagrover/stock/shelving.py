@@ -59,12 +59,13 @@ def pull_to_rows(placement: Placement, seen_from: Floats) -> Placement:
     points, sight = position[placed, :2], line_of_sight(seen_from[placed], position[placed])
     towards = (covariance[placed, :, :2] @ sight[:, :, None])[:, :, 0]
     variance = (towards[:, :2] * sight).sum(axis=1)
+    sided = ((points - seen_from[placed]) ** 2).sum(axis=1) > variance  # else it may be across the aisle
     keys = np.column_stack([seen_from[placed], _OTHER_SIDE_M * sight])
     tree = KDTree(keys)
     for rows in np.array_split(np.arange(len(placed)), len(placed) // _BATCH + 1):
         _, near = tree.query(keys[rows], _NEIGHBOURS + 1, distance_upper_bound=_REACH_M)
         real = (near < len(placed)) & (near != rows[:, None])
-        enough = real.sum(axis=1) >= _NEIGHBOURS_MIN
+        enough = (real.sum(axis=1) >= _NEIGHBOURS_MIN) & sided[rows]
         rows, near, real = rows[enough], np.where(real, near, 0)[enough], real[enough]
         offsets = points[near] - points[rows, None]
         depth = (offsets * sight[rows, None]).sum(axis=2)
