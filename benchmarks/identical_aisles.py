@@ -59,7 +59,7 @@ def false_alarms(name, seed):
 
 
 def trial(store, scan_map, make_sensor, seed):
-    """Whether there was a false alarm, the kidnapping was noticed, the robot was back in time, and it tracked wrongly."""
+    """Whether there was a false alarm, the kidnapping was noticed, the robot was back in time, or it was wrong."""
     rng = np.random.default_rng(seed)
     here, there = rng.choice(10, 2, replace=False)
     way = rng.choice([-1, 1])

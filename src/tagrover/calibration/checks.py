@@ -29,7 +29,7 @@ _REWIRINGS_MAX = 60
 
 @dataclass(frozen=True)
 class Finding:
-    kind: Literal["dead", "weak", "port", "swapped", "turned", "mount", "clock", "survey", "drive"]
+    kind: Literal["dead", "weak", "port", "swapped", "turned", "mount", "clock", "survey", "drive", "advice"]
     text: str
 
 
@@ -153,7 +153,7 @@ def check_wiring(sightings: Sightings, locate: Callable[[Sightings], Floats], su
 
 
 def find_traded_places(stated: tuple[Antenna, ...], found: Sequence[Antenna]) -> Rewiring | None:
-    """A swap of two neighbours is too slight for `check_wiring`, and shows as each mount moving to the other's place."""
+    """A swap of two neighbours is too slight for `check_wiring`, and shows as two mounts trading places."""
     before, after = (
         np.array([[each.x, each.y, each.z, *np.exp(1j * np.radians([each.yaw_deg])).view(float)] for each in antennas])
         for antennas in (stated, found)

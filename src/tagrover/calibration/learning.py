@@ -10,7 +10,7 @@ from tagrover.calibration import field
 from tagrover.calibration.adjustment import Adjustment
 from tagrover.calibration.checks import Finding
 from tagrover.calibration.samples import Samples
-from tagrover.geometry import Floats, Ints, Pose
+from tagrover.geometry import Floats, Ints, Mask, Pose
 from tagrover.progress import Progress
 from tagrover.sensors.reader import ReaderModel, table_points
 from tagrover.sensors.tags_site import SiteTags, landmarks
@@ -22,7 +22,7 @@ _TAGS_MAX, _SAMPLES_MAX = 150, 120_000  # that the fit looks at
 _SEEMING_M = 0.05  # how far from its true place a tag may seem to be
 _UNSURVEYED_M, _UNKNOWN_HEIGHT_M = 0.5, 0.6
 _ALTERNATIONS = 2
-_MISPLACED_M, _WEAK_LOSS = 0.4, 0.35
+_MISPLACED_M, _WEAK_LOSS = 0.5, 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +69,15 @@ def _fit(sightings: Sightings, velocity: Pose, tags: TagMap, surveyed: bool, pro
     sigma_m = np.tile(np.hypot(tags.sigma_m[chosen, None], _SEEMING_M if surveyed else _UNSURVEYED_M), 3)
     sigma_m[np.isnan(prior[:, 2]), 2] = _UNKNOWN_HEIGHT_M
     prior = np.nan_to_num(prior, nan=np.mean([antenna.z for antenna in sightings.antennas]))
+    guess = prior
+    if surveyed:
+        guess, suspect = _second_opinion(subset, prior)
+        sigma_m[suspect] = _UNSURVEYED_M
     view = subset.views().of_inquiry
     samples = Samples.of(subset, prior, _SAMPLES_MAX, np.minimum(3 / np.bincount(view), 1)[view])
 
     fit = Adjustment(subset, velocity, samples, prior, sigma_m, tags.yaw[chosen])
+    fit.found.tags[:, :3] = guess - prior
     if not surveyed:
         fit.pin_frame()
     fit.step(4)
@@ -88,6 +93,16 @@ def _fit(sightings: Sightings, velocity: Pose, tags: TagMap, surveyed: bool, pro
     findings += _survey_findings(fit, [tags.epcs.names[tag] for tag in chosen]) if surveyed else []
     points = samples.points(replace(subset, antennas=fit.antennas), fit.position)
     return Learned(model, fit.antennas, findings, points, samples, expit(log_odds))
+
+
+def _second_opinion(sightings: Sightings, surveyed: Floats) -> tuple[Floats, Mask]:
+    """Where to start the fit, and which tags the reads put far from the survey. The fit would not walk that far."""
+    placed = place_sighted(sightings, ReaderModel.generic(sightings.antennas), len(surveyed), effort=0.1).position
+    offset = (placed - surveyed)[:, :2]
+    offset -= np.median(offset, axis=0)
+    apart = np.hypot(*offset.T)
+    suspect = apart > max(_MISPLACED_M, 2.5 * np.median(apart))
+    return surveyed + np.pad(offset, [(0, 0), (0, 1)]) * suspect[:, None], suspect
 
 
 def _tabulate(fit: Adjustment, chance: Floats, rssi: Floats, loss: Floats) -> tuple[ReaderModel, float]:

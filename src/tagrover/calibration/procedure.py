@@ -72,6 +72,9 @@ def calibrate_reader(
     if offset_s:
         findings.append(Finding("clock", f"The reader's clock seems to be off: {offset_s:+.2f} s is added to it."))
 
+    if any(each.kind in ("swapped", "turned", "mount", "clock", "weak") for each in findings):
+        findings.append(Finding("advice", "The model allows for the robot as it is. If you mend it, calibrate again."))
+
     assert learned.model.site is not None
     found, placed = stated.model_copy(update={"antennas": learned.antennas}), learned.model.site.tags
     if method == "default":

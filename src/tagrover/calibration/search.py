@@ -36,7 +36,7 @@ class Search:
     values: Sequence[float]
     errors_m: dict[str, Floats]
     chosen: float
-    error_m: float  # for a cross-validated search, on the halves that had no part in the model or the choice
+    error_m: float  # with the chosen value
 
 
 def estimate(
@@ -75,23 +75,19 @@ def cross_validate(
     seed: int = 0,
     progress: Progress = silent,
 ) -> tuple[ReaderModel, Search]:
-    """Two-fold, as in the paper: learn and choose on one half of the drives, validate on the other, and swap.
-
-    The model that is returned learns from both halves, with the value that did best on both together.
-    """
+    """Two-fold: learn on one half of the drives, replay the other, and swap. The final model learns from both."""
     parts = recordings if len(recordings) > 1 else recordings[0].halves()
     folds, (parameter, values) = (parts[0::2], parts[1::2]), PARAMETERS[method]
     logs = [_logs(fold, _INQUIRIES_MAX) for fold in folds]
-    errors, validated, noises = np.empty((2, len(values))), [], []
+    errors, noises = np.empty((2, len(values))), []
     for half, fold in enumerate(folds):
         models = estimate(method, fold, tags, robot, time_offset_s)
-        model, errors[half] = choose(models, logs[half], tags, robot, _TUNING_RUNS, seed)
-        validated.append(mean_error(logs[1 - half], model, tags, robot, _TUNING_RUNS, seed))
+        model, errors[half] = choose(models, logs[1 - half], tags, robot, _TUNING_RUNS, seed)
         noises.append(model.trust.odometry if all(each.has_odometry for each in fold) else 1.0)
         progress(f"Choosing {parameter}", (half + 1) / 2)
     best = int(errors.sum(axis=0).argmin())
-    curves = {"first half": errors[0], "second half": errors[1]}
-    search = Search(parameter, values, curves, values[best], float(np.mean(validated)))
+    curves = {"on the second half": errors[0], "on the first half": errors[1]}
+    search = Search(parameter, values, curves, values[best], float(errors[:, best].mean()))
     return _with(estimate(method, recordings, tags, robot, time_offset_s)[best], odometry=max(noises)), search
 
 

@@ -81,7 +81,8 @@ def _field(model: ReaderModel) -> Section:
 
 def _judgement(calibration: Calibration) -> Section:
     text = (
-        "Both are measured on the calibration drives. Left: of the samples that the model gives a certain chance, the share that was detected. "
+        "Both are measured on the calibration drives. "
+        "Left: of the samples that the model gives a certain chance, the share that was detected. "
         "Right: the mean position error when the drives are replayed from tags and odometry alone."
     )
     plots = [_reliability(calibration.chance, calibration.learned.samples.detected), _search(calibration.search)]

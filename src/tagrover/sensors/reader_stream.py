@@ -37,8 +37,8 @@ class InquiryStream:
 
     def add(self, frame: Frame) -> Round | None:
         self._reads.append(frame.reads)
-        if (odometry := frame.odom_from_base if frame.odom_from_base is not None else frame.map_from_base) is not None:
-            self._odometry.append([frame.time, *odometry.tolist()])
+        if frame.odom_from_base is not None:
+            self._odometry.append([frame.time, *frame.odom_from_base.tolist()])
         if self._start is None:
             self._start = frame.time
             return None

@@ -120,12 +120,12 @@ class TagSensor:
         return strays / max(len(latest.detected), 1)
 
     def propose(self, count: int, rng: np.random.Generator) -> Pose:
-        """Poses from which one of the tags just read could have been read. None if no known tag was."""
+        """Poses from which one of the tags just read could have been read; none if no known tag was."""
         latest = self.measurement
         if not len(latest.detected):
             return np.empty((0, 3))
         # The loudest tags are the nearest, and so narrow the search most.
-        loudness = np.exp(np.nan_to_num(latest.tags[latest.detected, _tags.TAG_RSSI].astype(float)).clip(-120, 20) / 6)
+        loudness = amplitude(latest.tags[latest.detected, _tags.TAG_RSSI])
         chosen = rng.choice(len(loudness), count, p=loudness / loudness.sum())
         tag_at = latest.tags[latest.detected[chosen], :2] + self._origin[:2]
         offset = self._field[rng.integers(len(self._field), size=count)] * rng.uniform(0.2, 1, (count, 1))

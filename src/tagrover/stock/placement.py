@@ -29,7 +29,7 @@ _LEVEL_DB = 15.0  # how readers differ, by power, cables and make
 _ANSWERS_ASSUMED = 1.0  # the prior's weight, in hits, that a tag answers as often as the model says
 _TEMPERING, _INDEPENDENT_HITS = 0.8, 20.0  # reflections bias all views of a tag alike, so evidence levels off
 _DETECTION = 0.35  # the weight of detections and misses beside signal strength: shadows and crowds distort them
-_SIGMA_FLOOR_M = 0.15
+_SIGMA_FLOOR_M, _SIGMA_FLOOR_WITHOUT_RSSI_M = 0.15, 1.0  # the model's own error
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +87,8 @@ class _Sampler:
         self._hits = np.bincount(views.tag, views.share, tags)
         self._model, self._height = model, z.mean()
         self._offset_sigma_db = _LEVEL_DB
+        measured = np.isfinite(self._rssi).any() and np.isfinite(model.loud_spread_db)
+        self._floor_m = _SIGMA_FLOOR_M if measured else _SIGMA_FLOOR_WITHOUT_RSSI_M
         self.seen = np.flatnonzero(self._hits)
         self._guess = self._first_guess(views.tag, tags)
         self._budget = int(max(np.sqrt(effort * min(_LOOK_UPS / len(self.seen), 400**2)), 48))
@@ -123,7 +125,7 @@ class _Sampler:
             mean = mean + shift[:, :, 0]
             covariance = (steps * weight[:, None]) @ steps.transpose(0, 2, 1) + np.eye(3) * 0.04**2
         mean[:, 2] = np.maximum(mean[:, 2], 0)
-        return mean + self._origin, covariance + np.eye(3) * _SIGMA_FLOOR_M**2 / 2, (weight * offset).sum(axis=1)
+        return mean + self._origin, covariance + np.eye(3) * self._floor_m**2 / 2, (weight * offset).sum(axis=1)
 
     def _log_posterior(self, tags: Ints, candidates: Floats, near: Ints) -> tuple[Floats, Floats]:
         spans = np.column_stack([self._first_hit[tags], self._first_hit[tags + 1]])
