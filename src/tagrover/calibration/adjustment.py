@@ -31,14 +31,14 @@ _PROBE_M, _PINNED = 0.03, 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Unknowns:
-    """Views of one vector, in its order."""
+    """Views of one vector, in its order: of values, of standard deviations or of indices."""
 
-    mounts: Floats  # (antenna, 5): moves along its axis, to its left and up, a turn, and the loss
-    delay: Floats  # (1,) seconds to add to the reads' times
-    shift: Floats  # (2,) of all tags together
-    facing: Floats  # (2,)
-    tags: Floats  # (tag, 8): changes of x, y and z, and the five terms of its loss
-    fields: Floats  # (2, pattern, knot): log-odds and RSSI
+    mounts: np.ndarray  # (antenna, 5): moves along its axis, to its left and up, a turn, and the loss
+    delay: np.ndarray  # (1,) seconds to add to the reads' times
+    shift: np.ndarray  # (2,) of all tags together
+    facing: np.ndarray  # (2,)
+    tags: np.ndarray  # (tag, 8): changes of x, y and z, and the five terms of its loss
+    fields: np.ndarray  # (2, pattern, knot): log-odds and RSSI
 
 
 class Adjustment:
@@ -73,7 +73,10 @@ class Adjustment:
         for each, (ahead, left, up, turn, _) in zip(self._sightings.antennas, self.found.mounts.tolist(), strict=True):
             x, y = transform_points(each.base_from_sensor, np.array([ahead, left])).tolist()
             place = {"x": x, "y": y, "z": max(each.z + up, 0), "yaw_deg": each.yaw_deg + math.degrees(turn)}
-            moved.append(each.model_copy(update={name: round(value, 4) for name, value in place.items()}))
+            changed = {
+                name: round(value, 4) for name, value in place.items() if abs(value - getattr(each, name)) > 1e-4
+            }
+            moved.append(each.model_copy(update=changed))
         return tuple(moved)
 
     def pin_frame(self) -> None:
@@ -168,10 +171,8 @@ class Adjustment:
             ])  # fmt: skip
             slopes = self._slopes(rows, by_point[which, rows], points[rows], stretch[rows], facing[rows], sides[rows])
             slopes = np.column_stack([slopes, weights[rows]])
-            arrays = (
-                np.ascontiguousarray(each) for each in (columns, slopes, self._worth * weight[rows], residual[rows])
-            )
-            add_rows(*arrays, normal, gradient)
+            slopes, columns = np.ascontiguousarray(slopes), np.ascontiguousarray(columns)
+            add_rows(columns, slopes, self._worth * weight[rows], residual[rows], normal, gradient)
         return normal, gradient
 
     def _slopes(

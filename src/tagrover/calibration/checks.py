@@ -119,7 +119,7 @@ def find_clock_offset(recordings: Sequence[Recording], robot: Robot, position: F
             counts = np.maximum(np.bincount(tags), 1)
             centres = np.column_stack([np.bincount(tags, column) / counts for column in ahead.T])
         else:
-            centres = position[:, :2]
+            centres = position[:, :2].astype(float)
         scatter[index] = np.hypot(*(ahead - centres[tags]).T).mean()
     clear = scatter.min() < 0.85 * scatter[np.abs(_CLOCK_OFFSETS_S).argmin()]
     return float(_CLOCK_OFFSETS_S[scatter.argmin()]) if clear else 0.0

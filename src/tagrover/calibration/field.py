@@ -15,7 +15,8 @@ _BEARING, _ELEVATION = np.linspace(0, np.pi, 13), np.linspace(0, np.pi / 2, 6)
 _AXES = _LOG_RANGE, _BEARING, _ELEVATION
 _SHAPE = tuple(map(len, _AXES))
 KNOTS = int(np.prod(_SHAPE))
-_CORNERS = np.ravel_multi_index(tuple(np.indices((2, 2, 2)).reshape(3, -1)), _SHAPE)
+_STRIDES = np.array([_SHAPE[1] * _SHAPE[2], _SHAPE[2], 1])
+_CORNERS = _STRIDES @ np.indices((2, 2, 2)).reshape(3, -1)
 
 
 def interpolation(points: Floats) -> tuple[Ints, Floats]:
@@ -29,7 +30,7 @@ def interpolation(points: Floats) -> tuple[Ints, Floats]:
         lower.append(steps.astype(np.intp))
         sides.append(np.array([1 - (steps - lower[-1]), steps - lower[-1]]))
     weights = sides[0][:, None, None] * sides[1][:, None] * sides[2]
-    return (np.ravel_multi_index(lower, _SHAPE) + _CORNERS[:, None]).T, weights.reshape(8, -1).T
+    return (_STRIDES @ lower + _CORNERS[:, None]).T, weights.reshape(8, -1).T
 
 
 def evaluate(values: Floats, pattern: Ints | int, points: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 from scipy.special import expit
@@ -68,7 +69,7 @@ def _fit(sightings: Sightings, velocity: Pose, tags: TagMap, surveyed: bool, pro
     subset, prior = only(sightings, chosen), tags.position[chosen]
     sigma_m = np.tile(np.hypot(tags.sigma_m[chosen, None], _SEEMING_M if surveyed else _UNSURVEYED_M), 3)
     sigma_m[np.isnan(prior[:, 2]), 2] = _UNKNOWN_HEIGHT_M
-    prior = np.nan_to_num(prior, nan=np.mean([antenna.z for antenna in sightings.antennas]))
+    prior = np.nan_to_num(prior, nan=fmean(antenna.z for antenna in sightings.antennas))
     guess = prior
     if surveyed:
         guess, suspect = _second_opinion(subset, prior)
@@ -124,7 +125,7 @@ def _tabulate(fit: Adjustment, chance: Floats, rssi: Floats, loss: Floats) -> tu
         squared, groups = (fit.samples.rssi_dbm - rssi)[measured] ** 2, np.array_split(np.argsort(rssi[measured]), 8)
         levels, variances = np.array([(rssi[measured][each].mean(), squared[each].mean()) for each in groups]).T
         spread = np.sqrt(np.interp(middle[1], levels, variances + 1) + np.var([strong[1], middle[1], weak[1]], axis=0))
-    oriented = bool(found.facing.any())
+    first, second = found.facing.tolist()
     return ReaderModel(
         fit.beams,
         expit([strong[0], middle[0], weak[0]]).mean(axis=0),
@@ -132,7 +133,7 @@ def _tabulate(fit: Adjustment, chance: Floats, rssi: Floats, loss: Floats) -> tu
         spread.astype(np.float32),
         "default",
         port_loss={each.port: float(own - port) for each, own in zip(fit.antennas, found.mounts[:, 4], strict=True)},
-        facing_loss=(oriented * float(found.tags[:, 3].mean() - usual), *found.facing.tolist()),
+        facing_loss=(float(found.tags[:, 3].mean() - usual) if first or second else 0.0, first, second),
         time_offset_s=round(float(found.delay[0]), 3),
         site_chance=expit(middle[0]),
     ), float(usual)

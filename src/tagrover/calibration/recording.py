@@ -59,7 +59,8 @@ class Recording:
 
     def logs(self, inquiries_max: int) -> list[Log]:
         """Its stretches with trusted poses, with a frame for each inquiry."""
-        journal, logs = self.journal, []
+        journal = self.journal
+        logs: list[Log] = []
         for ticks in self._ticks():
             ticks = ticks[: inquiries_max - sum(len(log.frames) for log in logs)]
             if len(ticks) < 2:

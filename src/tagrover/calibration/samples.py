@@ -30,7 +30,7 @@ class Samples:
         known = np.flatnonzero(np.isfinite(position[:, :2]).all(axis=1))
         tags, places = KDTree(position[known, :2]), sightings.map_from_base[:, :2]
         chance = np.ones(len(each)) if chance is None else chance
-        crowd = tags.query_ball_point(places[:: len(places) // 200 + 1], REACH_M, return_length=True)
+        crowd = np.array(tags.query_ball_point(places[:: len(places) // 200 + 1], REACH_M, return_length=True))
         expected = chance.sum() * crowd.sum() / max(len(crowd), 1)
         rows = np.flatnonzero(rng.random(len(each)) * max(expected / _PAIRS_MAX, 1) < chance)
         pairs = KDTree(places[rows]).sparse_distance_matrix(tags, REACH_M, output_type="ndarray")

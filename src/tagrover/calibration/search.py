@@ -61,7 +61,7 @@ def choose(
 ) -> tuple[ReaderModel, Floats]:
     """The paper's model that localizes best, at the odometry noise that suits it best, and each model's error."""
     errors = np.array([mean_error(logs, model, tags, robot, runs, seed) for model in models])
-    options = [_with(models[errors.argmin()], odometry=each) for each in _ODOMETRY]
+    options = [_with(models[int(errors.argmin())], odometry=each) for each in _ODOMETRY]
     by_noise = [errors.min(), *(mean_error(logs, model, tags, robot, runs, seed) for model in options[1:])]
     return options[np.argmin(by_noise)], errors
 

@@ -1,7 +1,7 @@
 """`tagrover calibrate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
@@ -29,7 +29,7 @@ def calibrate(
     config: flags.Config = None,
 ) -> None:
     """Learn the reader model from drives, and check the antennas. The run folder is what --model takes."""
-    given = dict(locals(), drives=drives or ())
+    given: dict[str, Any] = dict(locals(), drives=drives or ())
     from tagrover.jobs.calibrate import calibrate
 
     with show_progress() as progress:

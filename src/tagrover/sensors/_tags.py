@@ -41,7 +41,7 @@ def _find_cells(tag: Singles, at: Singles, pattern: int, shape: tuple[int, ...],
 
 
 @kernel
-def _detected(log_chance: float, detection: float) -> float:
+def _detected(log_chance: np.float32, detection: np.float32) -> np.float32:
     return detection * log_chance + (_ONE - detection) * min(log_chance - LOG_STRAY, np.float32(0))
 
 

@@ -36,10 +36,10 @@ _RANGE_SHARE = 1.0, 0.98, 0.92, 0.83, 0.72, 0.52, 0.38, 0.32
 class Trust(Settings):
     """How much of the evidence a filter may believe. Reads are not independent, and faint ones are mostly echoes."""
 
-    tempering: float = Field(0.2, gt=0, le=10)  # scales the whole log-likelihood
-    detection: float = Field(0.2, ge=0, le=1)  # scales that of detections and misses, beside signal strength
+    tempering: float = Field(default=0.2, gt=0, le=10)  # scales the whole log-likelihood
+    detection: float = Field(default=0.2, ge=0, le=1)  # scales that of detections and misses, beside signal strength
     faint_dbm: float = -66.0  # all weaker signals count alike
-    odometry: float = Field(1.0, gt=0, le=100)  # scales the odometry's variance where tags are the only sensor
+    odometry: float = Field(default=1.0, gt=0, le=100)  # scales the odometry's variance where tags are the only sensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +146,7 @@ class ReaderModel:
 
 
 def beams_of(antennas: Sequence[Antenna]) -> tuple[float, ...]:
-    return tuple(sorted({antenna.beam_deg for antenna in antennas})) or (Antenna(port=1).beam_deg,)
+    return tuple(sorted({antenna.beam_deg for antenna in antennas})) or (Antenna.model_fields["beam_deg"].default,)
 
 
 def table_points(reach_m: float = REACH_M, layers: int = LAYERS) -> Table:

@@ -62,7 +62,7 @@ def cut_inquiries(reads: Reads, edges: Floats, ports: Sequence[int], listened: M
     for index, port in enumerate(ports):
         antenna[(reads.port == port) | ((reads.port == 0) & (antennas == 1))] = index
     if not spans or not antennas:
-        return Inquiries(np.empty(0), *np.empty((3, 0), np.intp), np.empty(0))
+        return Inquiries(np.empty(0), antenna[:0], antenna[:0], antenna[:0], np.empty(0, np.float32))
     used = np.flatnonzero((antenna >= 0) & (reads.time >= edges[0]) & (reads.time <= edges[-1]))
     since, rssi = reads.time[used] - edges[0], reads.rssi_dbm[used]
     slot = np.searchsorted(edges[1:-1], reads.time[used]) * antennas + antenna[used]

@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tagrover.geometry import Floats, Ints, Pose, compose, invert, transform_points
 from tagrover.sensors import _tags
@@ -28,7 +30,7 @@ _STRAY_CHANCE = 0.01
 class Measurement:
     """One round, in the kernel's terms."""
 
-    inquiries: Floats
+    inquiries: NDArray[np.float64]
     spans: Ints
     tags: _tags.Singles
     detected: Ints  # the rows of `tags` that are detections
@@ -58,10 +60,10 @@ class TagSensor:
         self._leeway = _LEEWAY_GENERIC if model.method == "generic" else _LEEWAY_LEARNED
         self._detection = model.trust.detection
 
-        self._placed = np.isfinite(position[:, :2]).all(axis=1)
+        self._placed = np.isfinite(position[:, 0] + position[:, 1])
         self._origin = np.append(position[self._placed, :2].mean(axis=0) if self._placed.any() else [0, 0], 0.0)
         self._tags = np.zeros((len(tags), _tags.LOSS + 5), np.float32)
-        self._tags[:, :3] = np.nan_to_num(position - self._origin, nan=np.mean([each.z for each in antennas]))
+        self._tags[:, :3] = np.nan_to_num(position - self._origin, nan=fmean(each.z for each in antennas))
         self._tags[:, _tags.LOSS :] = loss
         unsure = 1 / (1 + (np.nan_to_num(tags.sigma_m) / _LANDMARK_M) ** 2)
         self._tags[:, _tags.WEIGHT] = 1 if model.plain else np.where(met, 1, unsure)
@@ -114,9 +116,8 @@ class TagSensor:
         for row, index in enumerate(latest.antenna):
             tags = latest.tags[latest.spans[row, 0] : latest.spans[row, 1]]
             points = np.column_stack([transform_points(invert(map_from_antenna[row]), tags[:, :2]), tags[:, _tags.Z]])
-            strays += np.count_nonzero(
-                self.model.chance_at(self.robot.antennas[index], points * stretch) < _STRAY_CHANCE
-            )
+            chance = self.model.chance_at(self.robot.antennas[index], points * stretch)
+            strays += int(np.sum(chance < _STRAY_CHANCE))
         return strays / max(len(latest.detected), 1)
 
     def propose(self, count: int, rng: np.random.Generator) -> Pose:

@@ -43,9 +43,9 @@ class TagRange:
         if self._strips is not None:
             reach_m = len(self._chance_by_ring) * self._ring_m * math.exp(-self.shade / 2)
             near = np.sort(self._placed[self._strips.around(self._centre, reach_m)])
-        distance = self._distance(near)
+        distance = _distance(self._places[near], self._centre)
         if self._learning and len(detected) >= _DETECTIONS_MIN:
-            self._learn(self._distance(detected), distance)
+            self._learn(_distance(self._places[detected], self._centre), distance)
         return near, self._chance(distance)
 
     def _learn(self, detected_m: Floats, near_m: Floats) -> None:
@@ -55,10 +55,11 @@ class TagRange:
         step = 1.5 * math.log(max(seen, 0.01) / max(expected, 0.01)) * max(1 / self._lessons, _RATE_MIN)
         self._loss = min(max(self._loss + step, 0.0), _SHADE_MAX + _HUDDLE)
 
-    def _distance(self, tags: Ints) -> Floats:
-        x, y = (self._places[tags] - self._centre).T
-        return np.sqrt(x * x + y * y)
-
     def _chance(self, distance: Floats) -> Floats:
         rings = (distance * (math.exp(self._loss) / self._ring_m)).astype(int)
         return self._chance_by_ring.take(rings, mode="clip") + 1e-3
+
+
+def _distance(places: Floats, centre: Floats) -> Floats:
+    x, y = (places - centre).T
+    return np.sqrt(x * x + y * y)
