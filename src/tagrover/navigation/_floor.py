@@ -15,6 +15,7 @@ BUMPED = 128
 SOLID = HIT | MAPPED | OFF_MAP
 FORBIDDEN = SOLID | KEEP_OUT | BUMPED
 
+_TRODDEN = 0.7  # cells are coarse: where the robot has been, it is taken to have this much more room than they show
 _SURELY_FREE = -16  # log-odds
 
 
@@ -71,6 +72,8 @@ def clearance(flags: np.ndarray, cap: int) -> np.ndarray:
     for row in range(rows):
         for column in range(columns):
             distances[row, column] = np.sqrt(np.float32(squares[row, column] * (flags[row, column] & SEEN)))
+            if flags[row, column] & TRAIL and distances[row, column] > 1:
+                distances[row, column] += _TRODDEN
     return distances
 
 

@@ -13,6 +13,11 @@ _METRES_A_STEP = 0.6 * 2 * np.pi / BEARINGS
 
 
 @kernel
+def distance(points: np.ndarray, start: int, end: int) -> float:
+    return np.sqrt((points[end, 0] - points[start, 0]) ** 2 + (points[end, 1] - points[start, 1]) ** 2)
+
+
+@kernel
 def direction(points: np.ndarray, start: int, end: int) -> int:
     angle = np.arctan2(points[end, 1] - points[start, 1], points[end, 0] - points[start, 0])
     return int(angle / (2 * np.pi) * BEARINGS + BEARINGS + 0.5) % BEARINGS
@@ -49,16 +54,18 @@ def walk(
     cost = 0.0
     for k in range(max(first, 1), min(last + 1, len(nodes))):
         before, node = nodes[k - 1], nodes[k]
-        metres = np.hypot(points[node, 0] - points[before, 0], points[node, 1] - points[before, 1])
+        metres = distance(points, node, before)
         heading = direction(points, before, node)
         leaving = direction(points, node, nodes[k + 1]) if k + 1 < len(nodes) else heading
         turn = (leaving - heading + BEARINGS // 2) % BEARINGS - BEARINGS // 2
         cost += metres * (toll[before] + toll[node]) / 2 + _METRES_A_STEP * max(abs(turn) - _GENTLE, abs(turn) / 8)
         # A sharp turn sweeps the antennas round, which is worth as much as two looks along the way.
         swept = abs(turn) * np.pi / BEARINGS / LOOK_RAD / 2 * 0.6 if abs(turn) > _GENTLE else 0.0
+        # The robot turns back short of a node, so neither the way there nor back is driven in full.
+        looks = max(metres - (0.6 if abs(turn) > 2.5 * _GENTLE else 0.0), 0.0) / LOOK_M
         for sight in range(starts[node], starts[node + 1]):
             target, bearing, step = sights[sight, 0], sights[sight, 2] - heading, sights[sight, 3]
-            gain = metres / LOOK_M * hazard[bearing % BEARINGS, step]
+            gain = looks * hazard[bearing % BEARINGS, step]
             if swept:
                 gain += swept * hazard[(bearing - turn // 3) % BEARINGS, step]
                 gain += swept * hazard[(bearing - 2 * turn // 3) % BEARINGS, step]
@@ -93,7 +100,7 @@ def cheapest_detour(
     for k in range(size):
         node = nodes[k]
         if k:
-            metres = np.hypot(points[node, 0] - points[nodes[k - 1], 0], points[node, 1] - points[nodes[k - 1], 1])
+            metres = distance(points, node, nodes[k - 1])
             along[k] = along[k - 1] + metres * (toll[node] + toll[nodes[k - 1]]) / 2
         if cost[node] < np.inf:
             while parent[node] != node:
@@ -114,7 +121,7 @@ def cheapest_detour(
             elif root[j] < 0:
                 continue
             else:
-                between = np.hypot(points[root[i], 0] - points[root[j], 0], points[root[i], 1] - points[root[j], 1])
+                between = distance(points, root[i], root[j])
                 extra = cost[nodes[i]] + between + cost[nodes[j]] - 0.97 * (along[j] - along[i])
             if extra < best:
                 if j < size and nodes[i] != nodes[j]:

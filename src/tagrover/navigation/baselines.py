@@ -41,7 +41,7 @@ class Lawnmower(Driver):
         return strip_m / 2 + _FIXTURE_M
 
     def _plan(self, roadmap: Roadmap) -> Work:
-        points, spacing, (x, y, _) = roadmap.points[roadmap.reachable], self.spacing_m, self._pose
+        points, spacing, (x, y, _) = roadmap.points, self.spacing_m, self._pose
         (left, bottom), (right, top) = points.min(axis=0), points.max(axis=0)
         inset = min(max(spacing / 2 - self._least_m, 0), (top - bottom) / 2, (right - left) / 4)
         if self._lane is None:

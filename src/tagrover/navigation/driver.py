@@ -22,7 +22,7 @@ GAP_SHARE = 0.3  # a face with less than this share of the required dose is a ga
 _JUMP_M = 0.6
 _HOME_M = 0.15
 _HEMMED_IN_S, _LOOK_AGAIN_S = 60.0, 2.0
-_STALLS_MAX = 3
+_HOMEWARD_TRIES = 3
 
 Work = Iterator[None]
 """Planning, as a generator that yields whenever it has done enough for one step."""
@@ -55,7 +55,8 @@ class Driver(ABC):
         self._pose: Pose = np.full(3, np.inf)
         self._time = self._reader_time = -math.inf
         self._metres = self._planned_metres = 0.0
-        self._stalls = self._room = self._homeward_tries = 0
+        self._stalled_at = [math.inf, math.inf]
+        self._room = self._homeward_tries = 0
         self._before: Floats = np.empty((0, 2))  # the path as it was when planning began
         self._homing = self._done = False
 
@@ -145,13 +146,12 @@ class Driver(ABC):
                 self._nodes = self._nodes[1:]
             else:
                 self._passed()
-            self._stalls = 0
             if len(points := self._roadmap.points[self._nodes[: AHEAD + 1]].tolist()) < 2:
                 return STOP
         if self._follower.stalled:
-            self._stalls += 1
-            if self._stalls % _STALLS_MAX == 0:  # the map shows a way that the robot cannot take
+            if math.dist(self._stalled_at, points[1]) < 0.8:  # again: the map shows a way that the robot cannot take
                 self.spatial.mark_bump(*points[1])
+            self._stalled_at = points[1]
             self._replan(keep_driving=False)
             return STOP
         return self._follower.steer(self._time, self._pose, points[1:])
@@ -186,13 +186,13 @@ class Driver(ABC):
             self._nodes, looked = self._nodes[:0], self._time
             while self._time - looked < _LOOK_AGAIN_S:
                 yield
-            if self._homing and looked - began > _HEMMED_IN_S / 3 and self._homeward_tries < _STALLS_MAX:
+            if self._homing and looked - began > _HEMMED_IN_S / 3 and self._homeward_tries < _HOMEWARD_TRIES:
                 self.spatial.forget_passing_obstacles()
                 self._homeward_tries += 1
         if roadmap is None:
             self.outcome, self._done = "there is no room to move", True
             return
-        self._room = len(roadmap.reachable)
+        self._room = len(roadmap.cells)
         yield
         if not self._homing:
             yield from self._plan(roadmap)
@@ -203,7 +203,7 @@ class Driver(ABC):
         """Whether most of the floor that the robot could reach before, or its home when it is going there, is gone."""
         if self._homing and self.home is not None:
             return math.dist(roadmap.points[roadmap.nearest(self.home)], self.home) >= 0.7
-        return len(roadmap.reachable) < room_before / 2
+        return len(roadmap.cells) < room_before / 2
 
     def _way_from_robot(self, roadmap: Roadmap, *places: Floats | None, through: Floats | None = None) -> Nodes:
         """From the robot, through those points that are still reachable, to the nodes nearest to some places."""

@@ -1,7 +1,7 @@
 """An array over the floor that grows as the robot drives."""
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from tagrover.geometry import Floats, Ints
 from tagrover.localization.canvas import Canvas
@@ -42,6 +42,13 @@ class Layer:
     def around(self, x: float, y: float, half: int) -> np.ndarray:
         """A writable square with the cell under a map point in its middle."""
         return self.box(int(np.floor(x / CELL_M)) - half, int(np.floor(y / CELL_M)) - half, 2 * half + 1, 2 * half + 1)
+
+    def add(self, cells: Ints, values: ArrayLike) -> None:
+        """Add to each of (n, 2) distinct cells."""
+        if len(cells):
+            low = cells.min(axis=0)
+            column, row = (cells - low).T
+            self.box(*low, *(cells.max(axis=0) - low + 1))[row, column] += values
 
     def at(self, cells: Ints) -> np.ndarray:
         """The values of (n, 2) cells."""

@@ -15,16 +15,15 @@ from tagrover.navigation.masks import Masks
 from tagrover.navigation.roadmap import Roadmap
 from tagrover.navigation.settings import NavigationSettings
 from tagrover.navigation.survey import FIXTURE, FRONTIER, PATCH, WALL, Survey, faces, kinds_of, one_a_patch
-from tagrover.navigation.tour import Tour
+from tagrover.navigation.tour import TRIALS_A_STEP, Tour
 from tagrover.sensors.reader import ReaderModel
-from tagrover.world import STOP, Command, OccupancyGrid, Robot
+from tagrover.world import Command, OccupancyGrid, Robot
 
 _ENOUGH = 0.45  # the share of its goal at which a target is not worth going back for
 _OUT_OF_REACH = 0.15  # the share of the required dose below which a target is not worth going to
-_DETOURS_A_STEP, _TRIALS_A_STEP = 12, 8
+_TARGETS_TO_STOP_FOR = 150
 _TRIALS_A_NODE, _TRIALS_A_DETOUR = 1, 3
 _SURVEY_EVERY_M = {FIXTURE: 3.0, FRONTIER: 3.0, WALL: 8.0}
-_TRIED, _RETRIED = 1, 2
 
 
 class Planner(Driver):
@@ -43,7 +42,8 @@ class Planner(Driver):
         self._rng = np.random.default_rng(seed)
         self._tour: Tour | None = None
         self._goal: Floats = np.empty(0)  # the dose for each of the tour's targets
-        self._marks = Layer(np.uint8)
+        # By patch. A target is given up once a pin, or three times its dose in passing, should have read it.
+        self._tried, self._retried = Layer(np.float32), Layer(bool)
         self._kind, self._trials, self._gaps_before = WALL, 0, math.inf
         self._facing: float | None = None
         self._sees_all_round = sum(lidar.field_deg for lidar in robot.lidars) >= 330
@@ -53,22 +53,23 @@ class Planner(Driver):
         yield
         dose = self._dose(cells + roadmap.origin)
         kinds = np.full(len(cells), WALL) if self.spatial.given else kinds_of(cells, roadmap)
-        short = (dose < _ENOUGH * self._required) & (self._marks.at(cells + roadmap.origin) & _TRIED == 0)
+        short = (dose < _ENOUGH * self._required) & ~self._is_tried(cells + roadmap.origin)
         for kind in np.unique(kinds[short]).tolist():
             chosen = np.flatnonzero(short & (kinds <= kind))
             chosen = chosen[one_a_patch(cells[chosen] + roadmap.origin, dose[chosen])]
             survey = yield from Survey.take(roadmap, self.rf.hazard, cells[chosen])
             goal = np.minimum(self._required, 0.8 * survey.best) * (survey.best >= _OUT_OF_REACH * self._required)
             if self._is_wanting(survey.cells, goal, self._dose(survey.cells)).any():
-                return self._start_tour(survey, goal, kind)
+                return (yield from self._start_tour(survey, goal, kind))
         gaps = cells[dose < GAP_SHARE * self._required] + roadmap.origin
         if 0 < len(gaps) < 0.9 * self._gaps_before and self.spatial.forget_passing_obstacles():
             self._gaps_before = len(gaps)
-            self._mark(gaps, clear=_TRIED)
+            patches = np.unique(gaps // PATCH, axis=0)
+            self._tried.add(patches, -self._tried.at(patches))
             return self._replan()
         return self.go_home("the count is complete")
 
-    def _start_tour(self, survey: Survey, goal: Floats, kind: int) -> None:
+    def _start_tour(self, survey: Survey, goal: Floats, kind: int) -> Work:
         roadmap, is_last = survey.roadmap, kind == WALL
         through = self.path if len(self._nodes) > 1 else self._before
         if self._kind == WALL and not is_last:
@@ -77,23 +78,26 @@ class Planner(Driver):
         if len(nodes) < 2:
             nodes = np.append(nodes, roadmap.neighbours[nodes[0], np.argmax(roadmap.costs[nodes[0]])])
             nodes = roadmap.route_through(np.append(nodes, nodes[:1])) if is_last else nodes
-        self._tour, self._goal, self._kind = Tour(survey, nodes, not is_last, self._rng), goal, kind
-        self._roadmap, self._nodes, self._facing = roadmap, nodes, None
+        tour, self._goal, self._kind = Tour(survey, nodes, not is_last, self._rng), goal, kind
+        self._refresh(tour, 0.0)
+        if len(tour.due()) > _TARGETS_TO_STOP_FOR:
+            self._nodes = self._nodes[:0]
+            tour = yield from tour.built()
+        self._tour, self._roadmap, self._nodes, self._facing = tour, roadmap, tour.nodes, None
         if self._gaps_before < math.inf:
-            self._mark(survey.cells[goal >= GAP_SHARE * self._required], add=_RETRIED)
+            self._retried.add(survey.cells[goal >= self._required / 2] // PATCH, True)
         self._trials = max(self._trials, 20)
-        self._refresh(self._tour, 0.0)
 
     def _act(self) -> Command | None:
         if self._homing or self._tour is None or not len(self._nodes):
             return None
         tour = self._tour
-        if detours := tour.repair(_DETOURS_A_STEP):
+        if detours := tour.repair():
             self._trials += _TRIALS_A_DETOUR * detours
-            self._mark(tour.survey.cells[tour.given_up], add=_TRIED)
+            self._tried.add(tour.survey.cells[tour.given_up] // PATCH, 1)
             tour.given_up.clear()
         elif self._trials:
-            trials = min(self._trials, _TRIALS_A_STEP)
+            trials = min(self._trials, TRIALS_A_STEP)
             self._trials -= trials
             for _ in range(trials):
                 tour.improve()
@@ -102,7 +106,7 @@ class Planner(Driver):
             if abs(error := wrap_angle(self._facing - self._pose[2])) > 0.15:
                 return Command(0.0, turn_by(error, self.robot))
             self._facing = None
-        return STOP if detours == _DETOURS_A_STEP and len(tour.due()) > 100 else None
+        return None
 
     def _passed(self) -> None:
         tour = self._tour
@@ -110,11 +114,12 @@ class Planner(Driver):
         target, point = int(tour.pins[1]), tour.points[1]
         on_its_way = tour.advance()
         self._nodes, self._trials = tour.nodes, self._trials + _TRIALS_A_NODE
+        given = np.flatnonzero(on_its_way * tour.need > 0)
+        self._tried.add(tour.survey.cells[given] // PATCH, on_its_way[given] / self._goal[given] / 3)
         if target >= 0:
             on_its_way[target] = 0
             if tour.need[target] > 0 and math.dist(point, self._pose[:2]) < 0.6:
                 self._face(tour.survey.cells[target])
-            self._mark(tour.survey.cells[target : target + 1], add=_TRIED)
         self._refresh(tour, on_its_way)
         since = self._metres - self._planned_metres
         blocked = since > 3 and not self._follower.fits(point.tolist())
@@ -131,7 +136,7 @@ class Planner(Driver):
 
     def _is_wanting(self, cells: Ints, goal: Floats, dose: Floats) -> Mask:
         still_there = self.spatial.flags.at(cells) & (SEEN | SOLID) != SEEN
-        return (dose < _ENOUGH * goal) & still_there & (self._marks.at(cells) & _TRIED == 0)
+        return (dose < _ENOUGH * goal) & still_there & ~self._is_tried(cells)
 
     def _dose(self, cells: Ints) -> Floats:
         """A lidar with a blind side may have missed what the antennas swept, so that has to be visited."""
@@ -148,12 +153,10 @@ class Planner(Driver):
         elif turn := _tour.turn_to_face(self.rf.hazard, bearing, step, heading):
             self._facing = yaw + turn * math.tau / BEARINGS + math.copysign(0.15, turn)
 
-    def _mark(self, cells: Ints, add: int = 0, clear: int = 0) -> None:
-        for column, row in set(map(tuple, (cells // PATCH * PATCH).tolist())):
-            patch = self._marks.box(column, row, PATCH, PATCH)
-            patch[...] = patch & ~np.uint8(clear) | add
+    def _is_tried(self, cells: Ints) -> Mask:
+        return self._tried.at(cells // PATCH) >= 1
 
     def _gap_reasons(self, cells: Ints) -> np.ndarray:
         if not self.outcome.startswith("the count is complete"):
             return np.full(len(cells), "not yet visited", object)
-        return np.where(self._marks.at(cells) & _RETRIED > 0, "blocked", "out of reach").astype(object)
+        return np.where(self._retried.at(cells // PATCH), "blocked", "out of reach").astype(object)

@@ -25,11 +25,10 @@ def tightness_toll(clearance_m: Floats, least_m: float) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Roadmap:
-    """A snapshot of the spatial map, and the graph of where the robot fits on it."""
+    """A snapshot of the spatial map, and the graph of where the robot can get to on it."""
 
     origin: Ints  # the cell that `flags[0, 0]` stands for
     flags: NDArray[np.uint8]
-    clearance: NDArray[np.float32]  # of each cell, in cells
     node_of_block: Nodes  # −1 where the robot fits nowhere in a block, or cannot get there
     cells: Ints  # (n, 2) of the nodes, in `flags`
     points: Floats  # (n, 2) on the map
@@ -50,26 +49,22 @@ class Roadmap:
         clearance = _floor.clearance(flags, int(ample) + 1)
         node_of_block, cells = _roadmap.place_nodes(clearance, BLOCK, least, ample)
         neighbours, lengths = _roadmap.link_nodes(clearance, node_of_block, cells, BLOCK, least)
+        away = np.hypot(*(middles_of(cells + origin) - position).T)
+        if not len(cells) or away.min() > least_m + 1:
+            return None
+        start = np.argmin(away, keepdims=True).astype(np.int32)
+        kept = np.isfinite(_roadmap.spread(neighbours, lengths, start, NO_NODES, 0.0, float(BLOCK))[0])
+        number = np.append(np.where(kept, kept.cumsum() - 1, -1), -1).astype(np.int32)
+        cells, neighbours = cells[kept], number[neighbours[kept]]
         points = middles_of(cells + origin)
         toll = tightness_toll(clearance[cells[:, 1], cells[:, 0]] * CELL_M, least_m) * masks.toll(points)
         half_toll = (toll * CELL_M / 2).astype(np.float32)
-        costs = lengths * (half_toll[:, None] + half_toll[neighbours])
-        roadmap = cls(origin, flags, clearance, node_of_block, cells, points, toll, neighbours, costs)
-        start = roadmap.nearest(position)
-        if start is None or np.hypot(*(points[start] - position)) > least_m + 1:
-            return None
-        reachable = np.isfinite(roadmap.spread(np.array([start], np.int32))[0])
-        node_of_block[~reachable[node_of_block]] = -1
-        return roadmap
+        costs = lengths[kept] * (half_toll[:, None] + half_toll[neighbours])
+        return cls(origin, flags, number[node_of_block], cells, points, toll, neighbours, costs)
 
-    @property
-    def reachable(self) -> Nodes:
-        return self.node_of_block[self.node_of_block >= 0]
-
-    def nearest(self, point: Floats) -> int | None:
-        """The reachable node nearest to a map point."""
-        nodes = self.reachable
-        return int(nodes[np.argmin(np.square(self.points[nodes] - point).sum(axis=1))]) if len(nodes) else None
+    def nearest(self, point: Floats) -> int:
+        """The node nearest to a map point."""
+        return int(np.argmin(np.hypot(*(self.points - point).T)))
 
     def nodes_at(self, points: Floats) -> Nodes:
         """The node of the block under each map point, or −1."""
@@ -83,12 +78,12 @@ class Roadmap:
         return _roadmap.spread(self.neighbours, self.costs, sources, goals, margin, BLOCK * CELL_M)
 
     def route(self, start: int, end: int) -> Nodes:
-        """The cheapest way between two reachable nodes, both included."""
+        """The cheapest way between two nodes, both included."""
         ends = np.array([start, end], np.int32)
         return _roadmap.descend(self.spread(ends[1:], ends[:1])[1], int(start))
 
     def route_through(self, nodes: Nodes) -> Nodes:
-        """Reachable nodes in order, with repeats dropped and the gaps between them bridged."""
+        """Nodes in order, with repeats dropped and the gaps between them bridged."""
         nodes = nodes[np.append(True, nodes[1:] != nodes[:-1])]
         breaks = np.flatnonzero((self.neighbours[nodes[:-1]] != nodes[1:, None]).all(axis=1))
         parts = np.split(nodes, breaks + 1)

@@ -25,6 +25,7 @@ class SpatialMap:
         self.flags = Layer(np.uint8, OFF_MAP if self.given else 0)
         self._builder = GridBuilder(CELL_M)
         self._scan_time = -math.inf
+        self._cell: tuple[int, int] | None = None
         if grid is not None:
             self._paint(grid, grid.cells != UNKNOWN, SEEN | WAS_FREE, replace=True)
             self._paint(grid, grid.cells == UNKNOWN, OFF_MAP)
@@ -36,7 +37,11 @@ class SpatialMap:
         if estimate.state != State.TRACKING:
             return
         x, y, _ = estimate.map_from_base.tolist()
-        self.flags.around(x, y, 0)[...] |= TRAIL | SEEN
+        if (cell := (math.floor(x / CELL_M), math.floor(y / CELL_M))) != self._cell:
+            if self._cell and abs(cell[1] - self._cell[1]) == 1:  # so that the trail has no diagonal gaps
+                self.flags.box(cell[0], self._cell[1], 1, 1)[...] |= TRAIL | SEEN
+            self.flags.box(*cell, 1, 1)[...] |= TRAIL | SEEN
+            self._cell = cell
         if frame.scans and frame.time - self._scan_time >= _SCAN_EVERY_S:
             self._scan_time = frame.time
             self._builder.add(estimate.map_from_base, frame.scans)
@@ -49,7 +54,7 @@ class SpatialMap:
     def forget_passing_obstacles(self) -> bool:
         """Take it that whatever stands on floor that was once free has gone. Says whether there was any."""
         flags = self.flags.values
-        passing = (flags & (HIT | BUMPED) > 0) & (flags & WAS_FREE > 0)
+        passing = passing_obstacles(flags) | (flags & BUMPED > 0)
         flags[passing] &= ~np.uint8(HIT | BUMPED)
         self._builder = GridBuilder(CELL_M)
         return bool(passing.any())
@@ -84,6 +89,19 @@ class SpatialMap:
             low = cells.min(axis=0)
             box, (column, row) = self.flags.box(*low, *(cells.max(axis=0) - low + 1)), (cells - low).T
             box[row, column] = flag if replace else box[row, column] | flag
+
+
+def passing_obstacles(flags: NDArray[np.uint8]) -> Mask:
+    """What stands on floor that was once free, and is not just a fixture's face blurred by errors in the pose."""
+    row, column = np.divmod(
+        np.flatnonzero(flags & (HIT | WAS_FREE | MAPPED | OFF_MAP) == HIT | WAS_FREE), flags.shape[1]
+    )
+    up, across = np.mgrid[-2:3, -2:3].reshape(2, -1, 1)
+    near = flags[(row + up).clip(0, flags.shape[0] - 1), (column + across).clip(0, flags.shape[1] - 1)]
+    alone = ~((near & (MAPPED | OFF_MAP) > 0) | (near & (HIT | WAS_FREE) == HIT)).any(axis=0)
+    passing = np.zeros(flags.shape, bool)
+    passing[row[alone], column[alone]] = True
+    return passing
 
 
 def view_points(map_from_view: Pose, size: int, cell_m: float) -> Floats:

@@ -15,11 +15,12 @@ from tagrover.navigation._floor import HIT, MAPPED, OFF_MAP, SEEN, SOLID, WAS_FR
 from tagrover.navigation.layer import CELL_M
 from tagrover.navigation.rf_map import HAZARD_MIN
 from tagrover.navigation.roadmap import BLOCK, Roadmap
+from tagrover.navigation.spatial_map import passing_obstacles
 
 PATCH = 4  # cells; one target stands for the faces in a square of this side
 FIXTURE, FRONTIER, WALL = range(3)
 _PASS_LOOKS = 6.0  # what driving past a place is worth, in looks from it
-_WALL_M, _BESIDE_M = 0.5, 1.2
+_WALL_M, _BESIDE_M, _PERSON_M = 0.5, 1.2, 0.7
 _TARGETS_A_STEP = 600
 
 
@@ -28,12 +29,16 @@ def faces(roadmap: Roadmap) -> Ints:
     flags = roadmap.flags
     free = flags & (SEEN | SOLID) == SEEN
     parts, _ = ndimage.label(free | (flags & (WAS_FREE | MAPPED | OFF_MAP) == WAS_FREE))
-    column, row = roadmap.cells[roadmap.reachable[0]]
+    column, row = roadmap.cells[0]
     floor = free & (parts == parts[row, column])
     beside = np.zeros_like(floor)
     beside[1:-1, 1:-1] = floor[:-2, 1:-1] | floor[2:, 1:-1] | floor[1:-1, :-2] | floor[1:-1, 2:]
     off_map = flags & (MAPPED | OFF_MAP) == OFF_MAP
-    return np.column_stack(np.divmod(np.flatnonzero(beside & ~free & ~off_map), flags.shape[1])[::-1])
+    cells = np.column_stack(np.divmod(np.flatnonzero(beside & ~free & ~off_map), flags.shape[1])[::-1])
+    # Of the things that have come to stand on the floor, those the size of a person hold no goods.
+    new = np.flatnonzero(passing_obstacles(flags)[cells[:, 1], cells[:, 0]])
+    size = KDTree(cells[new]).query_ball_point(cells[new], _PERSON_M / CELL_M, return_length=True)
+    return np.delete(cells, new[size < 2.3 * _PERSON_M / CELL_M], axis=0)
 
 
 def kinds_of(cells: Ints, roadmap: Roadmap) -> Ints:

@@ -1,14 +1,18 @@
 """A short path that gives every target its dose, by ruin and recreate (Schrimpf et al., 2000)."""
 
 import math
+from collections.abc import Generator
 
 import numpy as np
 
 from tagrover.geometry import Floats, Ints
 from tagrover.navigation import _roadmap, _tour
+from tagrover.navigation.ordering import shortest_order
 from tagrover.navigation.roadmap import Nodes
 from tagrover.navigation.survey import Survey
 
+_DETOURS_A_STEP, TRIALS_A_STEP = 10, 8
+_STOPS_M = 1.2
 _MARGINS_M = 3.0, 3.0, 8.0, 25.0  # how far beyond the path's nearest node to look for a detour's ends
 
 
@@ -37,24 +41,24 @@ class Tour:
     def due(self) -> Ints:
         return np.flatnonzero(self.planned < self.need - 1e-6)
 
-    def repair(self, most: int) -> int:
-        """Add detours until all targets are served or `most` are made, and say how many that was."""
-        for made in range(most):
+    def repair(self) -> int:
+        """Add detours until all targets are served or a step's share of the work is done, and say how many."""
+        for made in range(_DETOURS_A_STEP):
             if not len(due := self.due()):
                 return made
             target = int(due[self._rng.integers(len(due))])
             if not self._visit(target, _MARGINS_M[-1]):
                 self.need[target] = 0
                 self.given_up.append(target)
-        return most
+        return _DETOURS_A_STEP
 
-    def improve(self) -> None:
+    def improve(self, anywhere: bool = False) -> None:
         """Try one change, and keep it if the repaired path is cheaper."""
         if len(self.nodes) < 3:
             return
         before = self.nodes, self.pins, self.planned.copy(), self.cost
         kind, place, size, margin = self._rng.random(4).tolist()
-        first = 1 + int(place**1.5 * (len(self.nodes) - 2))  # what lies just ahead matters first
+        first = 1 + int(place ** (1 if anywhere else 2) * (len(self.nodes) - 2))  # what lies just ahead matters first
         if kind < 0.75:
             self._cut(first, first + int(2 * math.exp(3.2 * size)))
         else:
@@ -65,6 +69,40 @@ class Tour:
             if not self._visit(int(due[self._rng.integers(len(due))]), _MARGINS_M[int(margin * len(_MARGINS_M))]):
                 break
         self.nodes, self.pins, self.planned, self.cost = before
+
+    def built(self) -> Generator[None, None, "Tour"]:
+        """The better of this tour and its rearrangement, both repaired and polished. For when much is due."""
+        yield from self._finish()
+        other = yield from self._rearranged()
+        yield from other._finish()
+        return min(self, other, key=lambda tour: tour.cost)
+
+    def _finish(self) -> Generator[None, None, None]:
+        while self.repair():
+            yield
+        for _ in range(len(self.nodes) // (2 * TRIALS_A_STEP)):
+            for _ in range(TRIALS_A_STEP):
+                self.improve(anywhere=True)
+            yield
+
+    def _rearranged(self) -> Generator[None, None, "Tour"]:
+        """A tour, still to be repaired, through the same places in the order that makes it shortest."""
+        survey, roadmap = self.survey, self.survey.roadmap
+        claimed, stops = self.need <= 0, [self.nodes[1]]
+        for node in self.nodes[2:-1].tolist():
+            sights = survey.by_node[survey.node_starts[node] : survey.node_starts[node + 1]]
+            close = sights[(sights[:, 3] <= survey.hazard.shape[1] // 2) & (sights[:, 4] > 127), 0]
+            if (
+                not claimed[close].all()
+                and np.hypot(*(roadmap.points[stops] - roadmap.points[node]).T).min() > _STOPS_M
+            ):
+                claimed[close] = True
+                stops.append(node)
+        yield
+        order = yield from shortest_order(roadmap, np.array([*stops, self.nodes[-1]]), self._is_open, self._rng)
+        tour = Tour(survey, roadmap.route_through(np.append(self.nodes[0], order)), self._is_open, self._rng)
+        tour.need = self.need.copy()
+        return tour
 
     def _cut(self, first: int, last: int) -> None:
         """Go straight from one place on the path to a later one."""

@@ -1,0 +1,32 @@
+"""The best order in which to visit places. Local changes to a path cannot find it among aisles."""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from tagrover.navigation import _ordering
+from tagrover.navigation.roadmap import Nodes, Roadmap
+
+_NODES_A_STEP = 80_000  # searched, over all the stops of one step
+_MOVES_A_STOP, _MOVES_A_STEP = 6000, 60_000
+_HOT_M, _COLD_M = 4.0, 0.15
+_NEIGHBOURS = 60
+
+
+def shortest_order(
+    roadmap: Roadmap, stops: Nodes, is_open: bool, rng: np.random.Generator
+) -> Generator[None, None, Nodes]:
+    """The stops rearranged. The first stays first and, unless the path is open, the last stays last."""
+    size = len(stops) + is_open  # an open path ends at a stop that is no distance from any other
+    distance = np.zeros((size, size), np.float32)
+    for k in range(len(stops)):
+        distance[k, : len(stops)] = roadmap.spread(stops[k : k + 1])[0][stops]
+        if (k + 1) % (1 + _NODES_A_STEP // len(roadmap.cells)) == 0:
+            yield
+    order, nearest = np.arange(size), np.ascontiguousarray(np.argsort(distance, kind="stable")[:, 1:_NEIGHBOURS])
+    yield
+    rounds = max(20, _MOVES_A_STOP * size // _MOVES_A_STEP)
+    for temperature in np.geomspace(_HOT_M, _COLD_M, rounds).tolist():
+        _ordering.anneal(order, distance, nearest, temperature, rng.random((_MOVES_A_STOP * size // rounds, 3)))
+        yield
+    return stops[order[: len(stops)]]
