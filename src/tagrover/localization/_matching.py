@@ -9,6 +9,7 @@ from tagrover.sensors._trig import sin_cos
 
 _ITERATIONS_MAX = 14
 _INDEPENDENT_BEAMS = 10.0  # neighbouring beams share the map's errors, so more of them add no certainty
+_MAP_ERROR = 1.6  # a map is warped by more than its walls are rough
 _PRIOR_WEIGHT = 0.25  # the guess is only to hold what the scan leaves open
 
 
@@ -40,7 +41,9 @@ def match(
     for i in range(len(poses)):
         pose, inverse, tolerance = poses[i], covariances[i], max(reach, sigma)
         for _ in range(_ITERATIONS_MAX):
-            _linearize(nearest, patches, map_from_grid, resolution, hits, pose, tolerance, sigma, information, gradient)
+            scatter = _linearize(
+                nearest, patches, map_from_grid, resolution, hits, pose, tolerance, sigma, information, gradient
+            )
             for row in range(3):
                 for column in range(3):
                     inverse[row, column] = information[row, column] + _PRIOR_WEIGHT * prior[row, column]
@@ -56,7 +59,7 @@ def match(
             tolerance = max(sigma, min(tolerance, max(0.5 * tolerance, 2 * moved)))
         for row in range(3):
             for column in range(3):
-                information[row, column] += prior[row, column]
+                information[row, column] = information[row, column] * (sigma / scatter) ** 2 + prior[row, column]
         invert_symmetric(information, inverse)
         pose[2] = (pose[2] + np.pi) % (2 * np.pi) - np.pi
     return poses, covariances
@@ -74,12 +77,15 @@ def _linearize(
     sigma: float,
     information: np.ndarray,
     gradient: np.ndarray,
-) -> None:
-    """The normal equations in the map frame, with Geman-McClure weights that fade out beyond `tolerance`."""
+) -> float:
+    """The normal equations in the map frame, with Geman-McClure weights that fade out beyond `tolerance`.
+
+    Returns a beam's error, judged by how far they scatter about the surfaces.
+    """
     column, row = to_cells(map_from_grid, resolution, pose[0], pose[1])
     sin, cos = sin_cos(pose[2] - map_from_grid[2])
     grid_sin, grid_cos = sin_cos(map_from_grid[2])
-    total = xx = xy = xa = yy = ya = aa = gx = gy = ga = 0.0
+    total = squares = xx = xy = xa = yy = ya = aa = gx = gy = ga = 0.0
     for k in range(hits.shape[1]):
         forward, left = end_point(hits, k)
         x, y = cos * forward - sin * left, sin * forward + cos * left
@@ -87,7 +93,7 @@ def _linearize(
         error, turn = cells * resolution, x * up - y * across
         east, north = grid_cos * across - grid_sin * up, grid_sin * across + grid_cos * up
         weight *= min(beam_weight(hits, k) / 2, 1.0) / (1 + (error / (2 * tolerance)) ** 2) ** 2
-        total += weight
+        total, squares = total + weight, squares + weight * error * error
         xx, xy, xa = xx + weight * east * east, xy + weight * east * north, xa + weight * east * turn
         yy, ya, aa = yy + weight * north * north, ya + weight * north * turn, aa + weight * turn * turn
         gx, gy, ga = gx + weight * error * east, gy + weight * error * north, ga + weight * error * turn
@@ -97,3 +103,4 @@ def _linearize(
     information[0, 2] = information[2, 0] = scale * xa
     information[1, 2] = information[2, 1] = scale * ya
     gradient[0], gradient[1], gradient[2] = scale * gx, scale * gy, scale * ga
+    return _MAP_ERROR * np.sqrt((squares + 2 * sigma**2) / (total + 2))

@@ -12,7 +12,7 @@ _BEAMS = 48
 
 def scan_change(before: tuple[Scan, ...], after: tuple[Scan, ...], before_from_after: Pose, noise: float) -> float:
     """Allowing for the motion between two scans, the share of either that lies where the other saw free space."""
-    tolerance = math.hypot(0.15, 2 * noise)
+    tolerance = math.hypot(0.15, 2.5 * noise)
     confirmed, refuted = 1.0 + 100 * noise, 1.0  # scans that have nothing in common count as changed, unless noisy
     pairs = (before, after, before_from_after), (after, before, invert(before_from_after))
     for scans, others, base_from_other in pairs:

@@ -13,11 +13,11 @@ class Localizer(Protocol):
 
 
 class TrustedPoses:
-    """Passes on the poses that came with the drive."""
+    """Passes on the poses that came with the drive, with their states if it has any."""
 
     _COVARIANCE = np.diag([0.03, 0.03, 0.01]) ** 2
 
     def update(self, frame: Frame) -> Estimate | None:
-        if frame.map_from_base is None:
-            return None
+        if frame.estimate is not None or frame.map_from_base is None:
+            return frame.estimate
         return Estimate(frame.time, frame.map_from_base, self._COVARIANCE, reason="pose from the drive")

@@ -11,7 +11,7 @@ from tagrover.sensors.motion import travel
 _BREAK_MIN, _BREAK_FULL = 0.7, 2.5  # in deviations; with less, the robot is where it was a moment ago
 _JOLT = 4.0  # in deviations: from here on the whole map is asked for a better place
 _TORN = 0.25  # so much change in the scan is not explained by reaching the edge of the map
-_LEAD, _LEAD_MIN = 0.14, 0.05  # by which a rival must agree better to convict, and to keep a case open
+_LEAD, _LEAD_MIN = 0.14, 0.03  # by which a rival must agree better to convict, and to keep a case open
 _FLUKE = 6.0  # so many beams fit somewhere by chance
 _RETURNS_TRUSTED = 30
 _GOOD, _EXCELLENT = 0.55, 0.75  # a pose that agrees less than well is checked now and then, even if nothing happened
@@ -55,14 +55,14 @@ class ConsistencyDetector:
         misfit = evidence.agreement < _MISFIT and (torn or self._misfits > 0)
         self._misfits = self._misfits + 1 if misfit else 0
         if (jolt > _JOLT and broken > 0.5) or self._case or misfit:
-            self._investigate(evidence, broken, torn)
+            self._investigate(evidence, broken, torn, in_scans)
         else:
             self._check_routinely(evidence)
         self.log = change, in_scans, evidence.unmapped, sag, evidence.agreement, self._case, evidence.slip, in_tags
         witness = "the tags read belong" if in_tags > in_scans else "the scan jumped and fits better"
         score, self.reason = max(
             (jolt / (jolt + _JOLT), "what the robot senses changed abruptly"),
-            (self._case / (_LEAD + _luck(evidence)), f"{witness} elsewhere"),
+            (self._case / _LEAD, f"{witness} elsewhere"),
             ((_certainty(in_scans) + change) * evidence.slip, "the pose jumped further than the wheels can slip"),
             (self._lost_checks / (_LOST_CHECKS - 0.5), "another place keeps fitting better"),
             (self._misfits / (_MISFIT_SCANS - 0.5), "the scan jumped and no longer fits the map"),
@@ -71,12 +71,16 @@ class ConsistencyDetector:
             self._forget()
         return score
 
-    def _investigate(self, evidence: Evidence, broken: float, torn: bool) -> None:
+    def _investigate(self, evidence: Evidence, broken: float, torn: bool, in_scans: float) -> None:
         """After a break, search at every scan for as long as a rival leads."""
         lead = _credible_lead(evidence)
+        if not (torn and in_scans > 2 * _JOLT):
+            lead -= _luck(evidence)
         if not torn:
             lead -= self._standing_lead + evidence.unmapped
-        if lead < _LEAD_MIN + _luck(evidence) / 2:
+            if not self._case and evidence.agreement + evidence.sag < PLAUSIBLE:
+                lead = 0.0  # the map was wrong here before the break, so that a rival beats it shows nothing
+        if lead < _LEAD_MIN:
             self._case = 0.0
         else:
             # Another look from the same spot is nearly no news, but a robot that stands must settle the case too.

@@ -12,7 +12,7 @@ from tagrover.localization.localizer import TrustedPoses
 from tagrover.sensors._beams import OPEN_RANGE_MAX
 from tagrover.sensors.beams import Beams
 from tagrover.sensors.motion import travel
-from tagrover.world import FREE, OCCUPIED, UNKNOWN, Estimate, Frame, OccupancyGrid, Scan
+from tagrover.world import FREE, OCCUPIED, UNKNOWN, Estimate, Frame, OccupancyGrid, Scan, State
 
 _HIT_RANGE_MAX = 40.0
 
@@ -73,8 +73,10 @@ class MappingAtPoses(TrustedPoses):
         return self._builder.grid()
 
     def update(self, frame: Frame) -> Estimate | None:
-        pose, last = frame.map_from_base, self._mapped_at
-        if pose is not None and frame.scans and (last is None or travel(between(last, pose)) > self._KEY_TRAVEL):
-            self._builder.add(pose, frame.scans)
-            self._mapped_at = pose
-        return super().update(frame)
+        estimate, last = super().update(frame), self._mapped_at
+        if estimate and estimate.state == State.TRACKING and frame.scans:
+            pose = estimate.map_from_base
+            if last is None or travel(between(last, pose)) > self._KEY_TRAVEL:
+                self._builder.add(pose, frame.scans)
+                self._mapped_at = pose
+        return estimate

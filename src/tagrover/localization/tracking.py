@@ -20,8 +20,9 @@ _MATCHED_SIGMAS = np.array([0.04, 0.04, 0.015])
 _RESEED_COUNT = 1000
 _NEW_VIEW = 0.03  # metres or radians; a robot that stands still sees the same errors again and again
 _SAG = 2.0  # deviations of agreement below the usual, from which the wheels may have slipped
-_BETTER, _MISFIT = 0.05, 0.3
-_TEACHING_NOISE_MAX = 0.1
+_BETTER, _MISFIT = 0.05, 0.2
+_LEAP = 0.2  # metres or radians from the particles to the match
+_NOISE_MAX = 0.1  # a noisier lidar measures a step worse than the wheels do
 _BEAMS_MIN = 20  # fewer fit somewhere by chance
 _WHEEL_ERROR = np.array([0.1, 0.1, 0.05])  # with four sigmas, the most that odometry ordinarily errs by
 _SLIP_M, _SLIP_RAD = 0.5, 0.35  # more than that again is no slip
@@ -68,30 +69,27 @@ class Tracker:
         sag = 0.0
         if beams.hits.size:
             if self._sags.surprise(max(self._usual - place.agreement[0], 0.0)) > _SAG:
-                place = self._after_slip(scans, previous, noise, last.poses[0], place)
+                place = self._after_slip(beams, noise, compose(last.poses[0], odometry), place)
             sag = max(self._usual - (agreement := place.agreement[0]), 0.0)
-            if agreement < _MISFIT * max(self._usual, 0.6):  # a match to the wrong walls is worse than none
-                place = place._replace(poses=guess, covariances=covariance[None])
             self._usual += 0.25 * (agreement - self._usual)
+            leapt = travel(between(cloud.mean, place.poses[0])) > _LEAP + noise
+            # A match to the wrong walls is worse than none. People and moved fixtures fool the map, but the previous
+            # scan saw them too, and so tells a leap that happened from one that did not.
+            if agreement < _MISFIT or (
+                leapt and not _bears_out(previous, scans, noise, last.poses[0], place, cloud.mean)
+            ):
+                place = place._replace(poses=guess, covariances=covariance[None])
+            elif leapt:
+                self._filter.particles.scatter(place.poses, _MATCHED_SIGMAS, len(self._filter.particles))
         self._last = place
         return Fix(place, *self._against_odometry(last, place, noise), sag, log_likelihood)
 
-    def _after_slip(
-        self, scans: tuple[Scan, ...], previous: tuple[Scan, ...], noise: float, last: Pose, place: Places
-    ) -> Places:
-        """Look further around than the particles reach, and move them if that pays."""
-        beams = Beams.of(scans)
+    def _after_slip(self, beams: Beams, noise: float, predicted: Pose, place: Places) -> Places:
+        """Look further around than the particles reach."""
         if beams.hits.shape[1] < _BEAMS_MIN:
             return place
-        other = self._map.match_best(beams, noise, compose(compose(last, self._filter.step), SLIPS), 1)
-        if other.agreement[0] < max(place.agreement[0] + _BETTER + noise, _MISFIT):
-            return place
-        # The map may have been fooled by people or a moved fixture; the previous scan saw those too.
-        stayed, slipped = (scan_change(previous, scans, between(last, each.poses[0]), noise) for each in (place, other))
-        if slipped > stayed:
-            return place
-        self._filter.particles.scatter(other.poses, _MATCHED_SIGMAS, len(self._filter.particles))
-        return other
+        other = self._map.match_best(beams, noise, compose(predicted, SLIPS), 1)
+        return other if other.agreement[0] > max(place.agreement[0] + _BETTER + noise, 1.5 * _MISFIT) else place
 
     def _against_odometry(self, last: Places, place: Places, noise: float) -> tuple[Pose, float]:
         odometry = self._filter.step
@@ -99,9 +97,18 @@ class Tracker:
         error[2] = wrap_angle(error[2])
         ordinary = _WHEEL_ERROR + 4 * np.sqrt(self._filter.variance)
         step = odometry + np.minimum(np.maximum(error, -ordinary), ordinary)
-        if noise < _TEACHING_NOISE_MAX:  # a noisier lidar would be teaching its own errors
-            self._filter.motion.learn(odometry, step)
         forward, left, turn = (odometry + error - step).tolist()
         xx, yy, turns = last.covariances[0].diagonal().tolist()
         slip_m, slip_rad = _SLIP_M + 2 * math.sqrt(xx + yy), _SLIP_RAD + 2 * math.sqrt(turns)
-        return step, max(math.hypot(forward, left) / slip_m, abs(turn) / slip_rad)
+        slip = max(math.hypot(forward, left) / slip_m, abs(turn) / slip_rad)
+        if noise > _NOISE_MAX and not self._filter.blind:
+            return odometry, slip
+        self._filter.motion.learn(odometry, step)
+        return step, slip
+
+
+def _bears_out(
+    previous: tuple[Scan, ...], scans: tuple[Scan, ...], noise: float, last: Pose, place: Places, otherwise: Pose
+) -> bool:
+    there, here = (scan_change(previous, scans, between(last, pose), noise) for pose in (place.poses[0], otherwise))
+    return there <= here + _BETTER

@@ -29,7 +29,7 @@ class RangeNoise:
             return
         self._scans += 1
         self._mean += (math.log(max(sample, 0.02)) - self._mean) / min(self._scans, 100)
-        if abs(self._mean - math.log(self.sigma)) > 0.5:
+        if abs(self._mean - math.log(self.sigma)) > 0.3:
             self.sigma = math.exp(self._mean)
 
 

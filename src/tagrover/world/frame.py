@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tagrover.geometry import Pose
+from tagrover.world.estimate import Estimate
 from tagrover.world.reads import NO_READS, Reads
 from tagrover.world.scan import Scan
 
@@ -18,6 +19,7 @@ class Frame:
     reads: Reads = NO_READS
     polled: tuple[int, ...] | None = None  # the ports that listened: none if the reader is down, None if nobody knows
     bumped: bool = False
+    estimate: Estimate | None = None  # what a live robot believed, as its recording has it
 
 
 @dataclass(frozen=True, slots=True)
