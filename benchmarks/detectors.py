@@ -1,6 +1,6 @@
 """All nine kidnapping detectors on the twelve real lidar cases, through `tagrover.localize` and the scorer.
 
-TAGROVER_DATA=... python benchmarks/detectors.py [--rate 0.005] [--out runs/detectors]
+TAGROVER_DATA=... python benchmarks/detectors.py [--rate 0.005] [--only NAME...] [--out runs/detectors]
 
 Each of the paper's detectors gets its threshold from the site's clean drive. Finished cases in --out are not run again.
 """
@@ -67,10 +67,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rate", type=float, default=FALSE_ALARM_RATE, help="false alarms a step")
     parser.add_argument("--out", type=Path, default=Path("runs/detectors"))
+    parser.add_argument("--only", nargs="+", choices=DETECTORS, default=DETECTORS)
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
-    data, results = Path(os.environ["TAGROVER_DATA"]).resolve(), {detector: [] for detector in DETECTORS}
+    data, results = Path(os.environ["TAGROVER_DATA"]).resolve(), {detector: [] for detector in arguments.only}
 
     def scored(job):
         detector, site = job
@@ -79,7 +80,7 @@ def main():
             path.write_text(json.dumps(score_site(data, site, detector, arguments.rate)))
         return detector, json.loads(path.read_text())
 
-    jobs, console = list(itertools.product(DETECTORS, SITES)), Console(stderr=True)
+    jobs, console = list(itertools.product(results, SITES)), Console(stderr=True)
     for detector, scores in track(parallel_map(scored, jobs, arguments.workers), total=len(jobs), console=console):
         results[detector].append(scores)
     print("| Detector | Far detected | Near detected | Recovered | False alarms | Says tracking | Tracking but wrong |")
