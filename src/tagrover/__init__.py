@@ -10,10 +10,12 @@ _HOMES = {
     "calibrate": "jobs.calibrate",
     "count": "jobs.count",
     "demo": "jobs.demo",
+    "demonstrate": "jobs.demonstrate",
     "evaluate": "jobs.evaluate",
     "inspect": "jobs.inspect",
     "localize": "jobs.localize",
     "simulate": "jobs.simulate",
+    "train": "jobs.train",
 }
 __all__ = list(_HOMES)
 

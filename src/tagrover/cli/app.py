@@ -8,10 +8,12 @@ from tagrover.cli.build_map import build_map
 from tagrover.cli.calibrate import calibrate
 from tagrover.cli.count import count
 from tagrover.cli.demo import demo
+from tagrover.cli.demonstrate import demonstrate
 from tagrover.cli.evaluate import evaluate
 from tagrover.cli.inspect import inspect
 from tagrover.cli.localize import localize
 from tagrover.cli.simulate import simulate
+from tagrover.cli.train import train
 from tagrover.errors import InputError
 
 app = typer.Typer(
@@ -22,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for verb in (demo, inspect, build_map, localize, count, calibrate, simulate, evaluate):
+for verb in (demo, inspect, build_map, localize, count, calibrate, simulate, evaluate, demonstrate, train):
     app.command("map" if verb is build_map else None)(verb)
 
 

@@ -8,7 +8,9 @@ from typer import Option, echo
 from tagrover.cli import flags
 from tagrover.cli.console import conclude, show_progress
 
-Policy = Annotated[str, Option(metavar="NAME", help="planner, lawnmower, random or calibration.")]
+Policy = Annotated[
+    str, Option(metavar="NAME|PATH", help="planner, lawnmower, random, calibration, or a run folder of `train`.")
+]
 Store = Annotated[
     str,
     Option(metavar="NAME|MAP.yaml", help="concept, concept-wide, corners, lab, aisles, or a map_server floor plan."),

@@ -25,7 +25,7 @@ class BagClock:
         recorded, stamps = rows[:, 0], rows[:, 1]
         if not self._mended.any() and overlap(stamps, self._lead) and are_steady(stamps):
             return stamps
-        expected = self._expected(recorded)
+        expected = self.from_recorded(recorded)
         times = np.where(np.interp(recorded, self._recorded, self._mended) > 0, expected, stamps)
         stray = np.abs(times - expected) > CLOCK_STEP
         if 2 * np.count_nonzero(stray) > len(stray):
@@ -40,7 +40,8 @@ class BagClock:
         if is_lead:
             return self._lead
         times = self.times(rows, source)
-        return steady_times(np.where(np.isnan(times), self._expected(rows[:, 0]), times))
+        return steady_times(np.where(np.isnan(times), self.from_recorded(rows[:, 0]), times))
 
-    def _expected(self, recorded: Floats) -> Floats:
+    def from_recorded(self, recorded: Floats) -> Floats:
+        """This clock's time for messages that were recorded then."""
         return recorded + np.interp(recorded, self._recorded, self._lead - self._recorded)

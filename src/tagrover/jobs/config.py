@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tagrover.calibration.settings import CalibrationSettings
 from tagrover.formats.toml import read_toml
+from tagrover.learning.settings import LearningSettings
 from tagrover.localization.settings import LocalizationSettings, MappingSettings
 from tagrover.navigation.settings import NavigationSettings
 from tagrover.settings import Settings
@@ -16,6 +17,7 @@ AnyPath = str | PathLike[str]
 
 class Config(Settings):
     calibration: CalibrationSettings = CalibrationSettings()
+    learning: LearningSettings = LearningSettings()
     localization: LocalizationSettings = LocalizationSettings()
     mapping: MappingSettings = MappingSettings()
     navigation: NavigationSettings = NavigationSettings()

@@ -10,6 +10,7 @@ from tagrover.evaluation.figures import episode_row, summarize, write_episodes
 from tagrover.evaluation.parallel import parallel_map
 from tagrover.formats.run import Run, new_run, open_run, write_summary
 from tagrover.jobs.config import AnyPath, Config
+from tagrover.jobs.policies import is_learned
 from tagrover.jobs.scenario import Scenario
 from tagrover.progress import Progress, silent
 from tagrover.report.page import Plot, Section, Table, write_page
@@ -31,7 +32,7 @@ _FIGURES = {
 def evaluate(
     *,
     out: AnyPath,
-    policy: str | PolicyFactory = "planner",
+    policy: AnyPath | PolicyFactory = "planner",
     store: AnyPath | Store = "concept",
     episodes: int = 10,
     seed: int = 0,
@@ -52,6 +53,7 @@ def evaluate(
 
     The robot is given the map of a floor plan and not that of a named store, unless `known_map` says otherwise.
     A `step_limit` of 0 is none. A policy of your own is a factory, called as `policy(robot, grid=, seed=)`.
+    A learned one drives until the last tag or the limit; only with no limit does it end the count by its own rule.
     """
     if episodes < 1:
         raise InputError(f"needs at least 1, not {episodes}", place="--episodes")
@@ -60,8 +62,10 @@ def evaluate(
     )
     name = scenario.simulator(seed).store.name  # a bad store is refused before any worker starts
     with new_run(out) as folder:
-        seeds = range(seed, seed + episodes)
-        drives = parallel_map(lambda n: scenario.drive(scenario.simulator(n), n), seeds, workers, progress, "Episodes")
+        seeds, endless = range(seed, seed + episodes), is_learned(policy) and step_limit != 0
+        drives = parallel_map(
+            lambda n: scenario.drive(scenario.simulator(n), n, endless), seeds, workers, progress, "Episodes"
+        )
         results, accounts = zip(*drives, strict=True)
         rows = [
             episode_row(episode) | {"outcome": account["outcome"], "unreached": len(account["unreached"])}

@@ -12,7 +12,8 @@ from tagrover.formats.map_server import read_map
 from tagrover.formats.model import read_model
 from tagrover.formats.robot import read_robot
 from tagrover.jobs.config import AnyPath, Config, load_config
-from tagrover.navigation.pilot import POLICIES, Pilot, make_policy
+from tagrover.jobs.policies import check_policy, make_pilot
+from tagrover.navigation.pilot import Pilot
 from tagrover.sensors.reader import ReaderModel
 from tagrover.sim import STORE_NAMES, Faults, Simulator, Store, make_store
 from tagrover.world import OccupancyGrid, Robot
@@ -21,7 +22,7 @@ from tagrover.world import OccupancyGrid, Robot
 @dataclass(frozen=True)
 class Scenario:
     store: AnyPath | Store
-    policy: str | PolicyFactory
+    policy: AnyPath | PolicyFactory
     robot: Robot | None
     model: ReaderModel | None
     keep_out: OccupancyGrid | None
@@ -36,7 +37,7 @@ class Scenario:
     def of(
         cls,
         store: AnyPath | Store,
-        policy: str | PolicyFactory,
+        policy: AnyPath | PolicyFactory,
         robot: AnyPath | None,
         model: AnyPath | None,
         keep_out: AnyPath | None,
@@ -48,14 +49,14 @@ class Scenario:
         safety: bool | None,
         config: AnyPath | Config | None,
     ) -> Self:
-        if isinstance(policy, str) and policy not in POLICIES:
-            raise InputError(f"no policy is named {policy!r}; choose from {', '.join(POLICIES)}", place="--policy")
         if step_limit == 0 and policy == "random":
             raise InputError("`random` is never done, and so needs a limit", place="--step-limit")
         for flag, number in ("--step-limit", step_limit), ("--goods", goods):
             if number is not None and number < 0:
                 raise InputError(f"cannot be {number}", place=flag)
         settings = load_config(config)
+        if not callable(policy):
+            check_policy(policy, settings)
         faults = faults if isinstance(faults, Faults) else settings.simulator.faults.with_named(faults or ())
         settings = settings.overridden(
             simulator=settings.simulator.overridden(faults=faults),
@@ -79,7 +80,7 @@ class Scenario:
 
     @property
     def policy_name(self) -> str:
-        return self.policy if isinstance(self.policy, str) else getattr(self.policy, "__name__", "custom")
+        return getattr(self.policy, "__name__", "custom") if callable(self.policy) else str(self.policy)
 
     def simulator(self, seed: int) -> Simulator:
         if seed < 0:
@@ -87,33 +88,36 @@ class Scenario:
         store = make_store(self.store, seed, self.robot, tags=self.goods, keep_out=self.keep_out)
         return Simulator(store, seed, settings=self.config.simulator)
 
-    def drive(self, simulator: Simulator, seed: int, **options: Any) -> tuple[Episode, dict[str, Any]]:
-        """The episode, and the pilot's own account of it. `options` go to `run_episode`."""
+    def drive(
+        self, simulator: Simulator, seed: int, endless: bool = False, **options: Any
+    ) -> tuple[Episode, dict[str, Any]]:
+        """The episode, and the pilot's own account of it. `options` go to `run_episode`.
+
+        An `endless` learned policy drives until the last tag is read or the steps run out, as in the CMRM paper.
+        """
         pilots: list[Pilot] = []
 
-        def make_pilot(robot: Robot, **known: Any) -> Pilot:
-            rules: dict[str, Any] = {
-                "keep_out": self.keep_out,
-                "speed_mask": self.speed_mask,
-                "settings": self.config.navigation,
-            }
-            if isinstance(self.policy, str):
-                pilots.append(make_policy(self.policy, robot, model=self.model, **known, **rules))
+        def factory(robot: Robot, **known: Any) -> Pilot:
+            masks: dict[str, Any] = {"keep_out": self.keep_out, "speed_mask": self.speed_mask}
+            if callable(self.policy):
+                pilots.append(Pilot(self.policy(robot, **known), robot, settings=self.config.navigation, **masks))
             else:
-                pilots.append(Pilot(self.policy(robot, **known), robot, **rules))
+                known |= {"model": self.model, "endless": endless}
+                pilots.append(make_pilot(self.policy, robot, self.config, **known, **masks))
             return pilots[0]
 
         episode = run_episode(
             simulator,
-            make_pilot,
+            factory,
             seed=seed,
             known_map=self.known_map,
             step_limit=self.step_limit,
             keep_out=self.keep_out,
             localization=self.config.localization,
-            **options,
+            **({"stop_at": 1.0} if endless else {}) | options,
         )
-        outcome = pilots[0].outcome if episode.done else "the step limit was reached"
+        cut_short = "every tag was read" if endless and episode.scanned == 1 else "the step limit was reached"
+        outcome = pilots[0].outcome if episode.done else cut_short
         return episode, {"outcome": outcome, "unreached": [asdict(gap) for gap in pilots[0].unreached]}
 
     def record(self, seed: int) -> dict[str, Any]:

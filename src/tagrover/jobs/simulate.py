@@ -28,7 +28,7 @@ from tagrover.world.estimate import TrackLog
 def simulate(
     *,
     out: AnyPath,
-    policy: str | PolicyFactory = "planner",
+    policy: AnyPath | PolicyFactory = "planner",
     store: AnyPath | Store = "concept",
     seed: int = 0,
     robot: AnyPath | None = None,

@@ -13,7 +13,7 @@ from tagrover.navigation.gaps import Gap
 from tagrover.navigation.lost import Search
 from tagrover.navigation.masks import Masks
 from tagrover.navigation.planner import Planner
-from tagrover.navigation.policy import Policy
+from tagrover.navigation.policy import Accountable, Policy
 from tagrover.navigation.safety import SafetyLayer
 from tagrover.navigation.settings import NavigationSettings
 from tagrover.sensors.reader import ReaderModel
@@ -50,14 +50,14 @@ class Pilot:
         """Why it stopped, in a phrase."""
         if self._lost and not self.policy.done:
             return "the robot could not find itself"
-        if isinstance(self.policy, Driver):
+        if isinstance(self.policy, Accountable):
             return self.policy.outcome
         return "the policy is done" if self.policy.done else "still counting"
 
     @property
     def unreached(self) -> list[Gap]:
         """What was not covered, as far as the policy keeps track of that."""
-        return self.policy.unreached if isinstance(self.policy, Driver) else []
+        return self.policy.unreached if isinstance(self.policy, Accountable) else []
 
     @property
     def path(self) -> Floats:

@@ -1,0 +1,1 @@
+"""CMRM, the learned inventory policy of Wu et al. No other package uses PyTorch."""

@@ -1,0 +1,97 @@
+"""The `[learning]` table of the settings file, and the presets. Importing this needs no PyTorch."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from tagrover.errors import InputError
+from tagrover.settings import Settings
+
+CONFIG_FILE, WEIGHTS_FILE = "policy.json", "policy.safetensors"
+LOCAL_GRID = 4  # the FCNs' features are this many tokens square
+_Width = Annotated[int, Field(ge=1, le=4096)]
+
+
+class ModelSettings(Settings):
+    """What a trained policy is. The defaults are the preset `compact`."""
+
+    network: Literal["cmrm", "attention", "fcn", "rirl"] = "cmrm"  # whole, without FCNs, FCNs alone, or the baseline
+    encoder: Literal["clip", "resnet18"] = "clip"
+    action: Literal["waypoint", "velocity"] = "waypoint"
+    horizon_s: float = Field(2.0, gt=0, le=30)  # a waypoint is where the teacher was this much later
+    decide_s: float = Field(0.6, gt=0, le=5)
+    pixels: int = Field(64, ge=32, le=448, multiple_of=32)
+    views_m: tuple[PositiveFloat, ...] = Field((8.0, 24.0), min_length=1, max_length=4)  # the encoder sees the last
+    steps: int = Field(8, ge=1, le=256)  # T
+    stride: int = Field(4, ge=1, le=64)  # decisions from one of those steps to the next
+    channels: tuple[_Width, ...] = Field((16, 24), min_length=1)
+    width: _Width = 48
+    hidden: _Width = 96
+    heads: PositiveInt = 2
+    reasoner_layers: int = Field(1, ge=1, le=24)
+    decoder_layers: int = Field(1, ge=1, le=24)
+    dropout: float = Field(0.1, ge=0, lt=1)
+
+    @property
+    def uses_encoder(self) -> bool:
+        return self.network in ("cmrm", "attention")
+
+    @property
+    def uses_fcns(self) -> bool:
+        return self.network in ("cmrm", "fcn")
+
+    @model_validator(mode="after")
+    def _sizes_divide(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("`heads` must divide `width`")
+        if self.pixels % (shrink := LOCAL_GRID << len(self.channels)):
+            raise ValueError(f"with so many `channels`, `pixels` must be a multiple of {shrink}")
+        return self
+
+
+class TrainingSettings(Settings):
+    minutes: PositiveFloat = 5.0
+    updates: PositiveInt | None = None  # in place of `minutes`, for a result that the machine's speed does not change
+    batch: PositiveInt = 64
+    learning_rate: PositiveFloat = 2e-3
+    weight_decay: NonNegativeFloat = 0.1
+    validation_share: float = Field(0.1, gt=0, lt=1)  # of the episodes
+
+
+class LearningSettings(Settings):
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    training: TrainingSettings = Field(default_factory=TrainingSettings)
+    encoder_folder: Path | None = None  # holds the encoder's weights, for a robot that is offline
+    quiet_s: PositiveFloat = 20.0  # with no new tag for so long, the count ends if every fixture has been swept
+    patience_s: PositiveFloat = 120.0  # and for so long, it ends anyway
+
+    def with_preset(self, name: str) -> Self:
+        """The preset's values for the keys that were not given."""
+        if name not in PRESETS:
+            raise InputError(f"no preset is named {name!r}; choose from {', '.join(PRESETS)}", place="--preset")
+        tables = {"model": self.model, "training": self.training}
+        return self.overridden(
+            **{key: PRESETS[name].get(key, {}) | table.model_dump(exclude_unset=True) for key, table in tables.items()}
+        )
+
+
+PRESETS: dict[str, dict[str, dict[str, object]]] = {
+    "compact": {},
+    "paper": {
+        "model": {
+            "action": "velocity",
+            "pixels": 224,
+            "views_m": (24.0,),
+            "steps": 64,
+            "stride": 1,
+            "channels": (32, 64, 104),
+            "width": 512,
+            "hidden": 1536,
+            "heads": 8,
+            "reasoner_layers": 4,
+            "decoder_layers": 2,
+        },
+        "training": {"batch": 32, "learning_rate": 2e-4},
+    },
+}
