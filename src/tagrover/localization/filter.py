@@ -7,9 +7,10 @@ import numpy as np
 from tagrover.geometry import Floats, Pose, between
 from tagrover.localization.particles import Particles
 from tagrover.sensors.model import SensorModel
-from tagrover.sensors.motion import OdometryModel
+from tagrover.sensors.motion import OdometryModel, travel
 from tagrover.world import Frame
 
+_STILL = 0.002  # metres or radians
 _BLIND_SPEEDS = np.array([0.5, 0.3, 0.6])  # forward, left and round: how a robot with no odometry may have moved
 
 
@@ -57,6 +58,11 @@ class ParticleFilter:
     @property
     def blind(self) -> bool:
         return self._odometer.blind
+
+    @property
+    def still(self) -> bool:
+        """Whether the wheels stood still during the latest propagation."""
+        return not self.blind and travel(self.step) < _STILL
 
     def observe(self, frame: Frame) -> None:
         self._odometer.add(frame)

@@ -23,6 +23,7 @@ class Evidence:
     sag: float = 0.0  # how much less than usual the scan agrees
     unmapped: float = 0.0  # the share of the scan that ends where the map knows nothing
     slip: float = 0.0  # how far the estimate left the odometry, where 1 is more than wheels can slip
+    carried_m: float = 0.0  # how far the estimate has moved since the wheels last turned
     read_change: float | None = None  # how unlike the recent ones the latest round of reads is
     stray_tags: float | None = None  # the share of the known tags just read that cannot be read from the estimate
 

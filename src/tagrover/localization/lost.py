@@ -16,6 +16,7 @@ _FLUKE = 6.0  # so many beams fit somewhere by chance
 _RETURNS_TRUSTED = 30
 _GOOD, _EXCELLENT = 0.55, 0.75  # a pose that agrees less than well is checked now and then, even if nothing happened
 _CHECK_EVERY = 1.0  # metres or radians
+_CARRIED_M = 0.8
 _LOST_CHECKS = 4
 _MISFIT, _MISFIT_SCANS = 0.1, 4
 
@@ -58,12 +59,15 @@ class ConsistencyDetector:
             self._investigate(evidence, broken, torn, in_scans)
         else:
             self._check_routinely(evidence)
-        self.log = change, in_scans, evidence.unmapped, sag, evidence.agreement, self._case, evidence.slip, in_tags
         witness = "the tags read belong" if in_tags > in_scans else "the scan jumped and fits better"
         score, self.reason = max(
             (jolt / (jolt + _JOLT), "what the robot senses changed abruptly"),
             (self._case / _LEAD, f"{witness} elsewhere"),
             ((_certainty(in_scans) + change) * evidence.slip, "the pose jumped further than the wheels can slip"),
+            (
+                evidence.carried_m / (_CARRIED_M + 2 * evidence.range_sigma),
+                "the robot moved while its wheels stood still",
+            ),
             (self._lost_checks / (_LOST_CHECKS - 0.5), "another place keeps fitting better"),
             (self._misfits / (_MISFIT_SCANS - 0.5), "the scan jumped and no longer fits the map"),
         )

@@ -111,7 +111,7 @@ class MonteCarloLocalizer:
         return self._estimate(frame, fix.place, state, reason)
 
     def _recover(self, frame: Frame, recovery: Recovery) -> Estimate:
-        recovery.update(self._lidar.beams, self._lidar.noise.sigma, self._filter.step)
+        recovery.update(self._lidar.beams, self._lidar.noise.sigma, self._filter.step, still=self._filter.still)
         state, reason = self._trust.judge_search(recovery)
         if state == State.TRACKING:
             self._tracker.start_at(recovery.best)
@@ -153,6 +153,7 @@ class MonteCarloLocalizer:
             fix.sag,
             fix.place.unmapped[0],
             fix.slip,
+            fix.carried_m,
             read_change,
             strays,
         )

@@ -18,6 +18,8 @@ _NOISE = 0.05  # a place may trail by this at every view without falling behind
 _ARREARS_MAX = 0.5  # so that a place that was wrongly given up can come back
 _SAME_M, _SAME_RAD = 0.45, 0.5  # what the odometry's error may part
 _ARREARS_PER_M = 0.15  # beyond that, as a match slides along a corridor
+_TIE = 0.06  # off a rival's lead, for each doubling of those that are as good
+_CARRIED_M = 0.05  # between two scans, with still wheels
 _RULED_OUT = 0.15
 _UNMAPPED_CREDIT = 0.5
 
@@ -63,10 +65,17 @@ class Recovery:
         merit = np.append(self.places.agreement, place.agreement)
         merit -= self._tag_doubt(np.concatenate([self.places.poses, place.poses]))
         elsewhere = _apart(self.places.poses, place.poses)[:, 0] > _SAME_M
-        return merit[:-1][elsewhere].max(initial=merit[-1] - 1) - merit[-1]
+        rivals = np.append(merit[:-1][elsewhere], merit[-1] - 1)
+        # Where a shop repeats itself, some copy always beats a place that people or a moved fixture spoil.
+        return rivals.max() - merit[-1] - _TIE * min(math.log2(np.sum(rivals > rivals.max() - _NOISE)), 3)
 
-    def update(self, beams: Beams, noise: float, step: Pose | None = None, hint: Pose | None = None) -> None:
-        """Carry the known places by an odometry step, match them to a new scan, look for others, and rank them all."""
+    def update(
+        self, beams: Beams, noise: float, step: Pose | None = None, hint: Pose | None = None, still: bool = False
+    ) -> None:
+        """Carry the known places by an odometry step, match them to a new scan, look for others, and rank them all.
+
+        `still` says that the wheels did not turn, so a place that moves is being carried.
+        """
         self.moved = 0.0 if step is None else travel(step)
         self._travel += self.moved
         if self.places is not None and step is not None:
@@ -92,7 +101,7 @@ class Recovery:
         order = np.argsort(deficit, kind="stable")
         self.places, self._deficit = places.pick(order), deficit[order] - deficit.min()
         self._arrears = np.clip(self._deficit - _NOISE, 0, _ARREARS_MAX) if fresh else arrears[order]
-        self.steady = bool((apart[order[0], :1] < _SAME_M).any())
+        self.steady = bool((apart[order[0], :1] < (_CARRIED_M + noise if still else _SAME_M)).any())
 
     def _tag_doubt(self, poses: Pose) -> Floats:
         return self._tags.doubt(poses) if self._tags and len(poses) else np.zeros(len(poses))

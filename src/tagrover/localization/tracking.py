@@ -32,6 +32,7 @@ class Fix(NamedTuple):
     place: Places  # just one
     step: Pose  # from the previous fix, but no further from the odometry than is ordinary
     slip: float  # how far beyond that the fix is, where 1 is more than wheels can slip
+    carried_m: float  # since the wheels last turned
     sag: float  # how much less than usual the scan agrees with the map
     log_likelihood: Floats
 
@@ -41,6 +42,7 @@ class Tracker:
         self._map, self._filter = scan_map, particle_filter
         self._last: Places | None = None
         self._usual = 0.0  # agreement
+        self._parked = np.zeros(3)  # the pose when the wheels last turned
         self._sags = Baseline(0.02, 0.02, floor=0.02)
 
     def start_near(self, pose: Pose, sigmas: Floats) -> None:
@@ -51,7 +53,10 @@ class Tracker:
         """From a place that the latest scan was matched at."""
         sigmas = np.maximum(np.sqrt(place.covariances[0].diagonal()), _MATCHED_SIGMAS)
         self._filter.particles.scatter(place.poses[:1], sigmas, _RESEED_COUNT)
-        self._last, self._usual = place, place.agreement[0]
+        self._hold(place)
+
+    def _hold(self, place: Places) -> None:
+        self._last, self._usual, self._parked = place, place.agreement[0], place.poses[0]
 
     def update(self, scans: tuple[Scan, ...], previous: tuple[Scan, ...], noise: float) -> Fix:
         """Weigh the particles, which have followed the odometry, and find the pose."""
@@ -64,8 +69,8 @@ class Tracker:
         guess, covariance = cloud.mean[None], cloud.covariance + _CLOUD_FLOOR
         place = self._map.match(beams, noise, guess, covariance, reach=0.3 if last is None else 0.0)
         if last is None:
-            self._last, self._usual = place, place.agreement[0]
-            return Fix(place, odometry, 0.0, 0.0, log_likelihood)
+            self._hold(place)
+            return Fix(place, odometry, 0.0, 0.0, 0.0, log_likelihood)
         sag = 0.0
         if beams.hits.size:
             if self._sags.surprise(max(self._usual - place.agreement[0], 0.0)) > _SAG:
@@ -82,7 +87,10 @@ class Tracker:
             elif leapt:
                 self._filter.particles.scatter(place.poses, _MATCHED_SIGMAS, len(self._filter.particles))
         self._last = place
-        return Fix(place, *self._against_odometry(last, place, noise), sag, log_likelihood)
+        if not self._filter.still:
+            self._parked = place.poses[0]
+        carried_m = math.dist(self._parked[:2], place.poses[0, :2])
+        return Fix(place, *self._against_odometry(last, place, noise), carried_m, sag, log_likelihood)
 
     def _after_slip(self, beams: Beams, noise: float, predicted: Pose, place: Places) -> Places:
         """Look further around than the particles reach."""
