@@ -12,6 +12,8 @@ from tagrover.cli.demonstrate import demonstrate
 from tagrover.cli.evaluate import evaluate
 from tagrover.cli.inspect import inspect
 from tagrover.cli.localize import localize
+from tagrover.cli.rehearse import rehearse
+from tagrover.cli.run import PASSES_ROS_ARGUMENTS, run
 from tagrover.cli.simulate import simulate
 from tagrover.cli.train import train
 from tagrover.errors import InputError
@@ -26,6 +28,8 @@ app = typer.Typer(
 
 for verb in (demo, inspect, build_map, localize, count, calibrate, simulate, evaluate, demonstrate, train):
     app.command("map" if verb is build_map else None)(verb)
+app.command(context_settings=PASSES_ROS_ARGUMENTS)(run)
+app.command()(rehearse)
 
 
 @app.callback()

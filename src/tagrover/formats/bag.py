@@ -16,7 +16,7 @@ from tagrover.errors import InputError
 from tagrover.formats.bag_clock import BagClock
 from tagrover.formats.bag_files import BagFiles
 from tagrover.formats.messages import FRAME, ODOMETRY, SCAN, TF, decode, pose_row, stamp_of
-from tagrover.formats.recording import open_recording
+from tagrover.formats.playback import open_recording
 from tagrover.formats.tf import Samples, TfTree, frame_name, is_map
 from tagrover.formats.timeline import (
     Timeline,
@@ -105,6 +105,10 @@ def _survey(bag: BagFiles, progress: Progress) -> _Survey:
 
 def _is_sound(scan: Any, bag: BagFiles) -> bool:
     check_beams(len(scan.ranges), bag.path)
+    return is_sound_scan(scan)
+
+
+def is_sound_scan(scan: Any) -> bool:
     angles = abs(scan.angle_min) < 13 and 0 < abs(scan.angle_increment) * len(scan.ranges) < 13
     return bool(angles and scan.range_max > 0 and scan.range_max > scan.range_min)
 
@@ -228,10 +232,15 @@ def _mount(
     if matrix is None:
         cause = f"tf has no fixed mount for the lidar of {topic} ({base} → {frame}); give --robot a file with [[lidar]]"
         raise InputError(f'{cause}, name = "{topic}" and its x, y and yaw_deg', bag.path)
-    if abs(matrix[2, 2]) < math.cos(_TILT_MAX):
+    if (mount := level_mount(matrix)) is None:
         tilt = math.degrees(math.acos(abs(matrix[2, 2])))
         raise InputError(f"tf tilts the lidar of {topic} by {tilt:.0f}°, and a level one is needed", bag.path)
-    return _planar(matrix), bool(matrix[2, 2] < 0)
+    return mount
+
+
+def level_mount(matrix: Floats) -> tuple[Pose, bool] | None:
+    """A transform as a pose, and whether it turns things upside down. None if it is tilted."""
+    return None if abs(matrix[2, 2]) < math.cos(_TILT_MAX) else (_planar(matrix), bool(matrix[2, 2] < 0))
 
 
 def _planar(matrix: Floats) -> Pose:
@@ -240,8 +249,12 @@ def _planar(matrix: Floats) -> Pose:
 
 def _scans(bag: BagFiles, name: str, times: Floats, mount: tuple[Pose, bool]) -> Iterator[tuple[float, Scan]]:
     messages = (decode(topic, data) for topic, _, data in bag.messages(lambda topic: topic[:2] == (name, SCAN)))
-    sign = -1 if mount[1] else 1
     for time, scan in zip(times, (each for each in messages if each and _is_sound(each, bag)), strict=False):
-        range_max = min(scan.range_max, 1000.0)
-        ranges = clean_ranges(scan.ranges, scan.range_min, range_max)
-        yield time, Scan(ranges, sign * scan.angle_min, sign * scan.angle_increment, range_max, mount[0], name)
+        yield time, scan_of(scan, mount, name)
+
+
+def scan_of(scan: Any, mount: tuple[Pose, bool], lidar: str, range_min: float = 0.0, range_max: float = 0.0) -> Scan:
+    """From a LaserScan. A limit above 0 narrows the message's own."""
+    sign, range_max = -1 if mount[1] else 1, min(scan.range_max, range_max if range_max > 0 else math.inf, 1000.0)
+    ranges = clean_ranges(np.asarray(scan.ranges), max(scan.range_min, range_min), range_max)
+    return Scan(ranges, sign * scan.angle_min, sign * scan.angle_increment, range_max, mount[0], lidar)

@@ -36,6 +36,18 @@ string[] scan_topic
 string[] scan_lidar
 float64[] scan_geometry  # angle_min, angle_step, range_max and base_from_lidar of each scan
 """
+ESTIMATE = "tagrover_msgs/msg/Estimate"
+_ESTIMATE_FIELDS = """
+# What a live robot believed at the Frame of the same time, which follows.
+float64 time
+float64[3] map_from_base
+float64[9] covariance
+string state
+string reason
+float64 fit
+string[] event_kind
+string[] event_reason
+"""
 
 
 @cache
@@ -44,7 +56,7 @@ def typestore(encoding: str = "cdr") -> Typestore:
     store = get_typestore(Stores.ROS1_NOETIC if encoding == "ros1" else Stores.ROS2_HUMBLE)
     if TF not in store.types:
         store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
-    store.register(get_types_from_msg(_FRAME_FIELDS, FRAME))
+    store.register(get_types_from_msg(_FRAME_FIELDS, FRAME) | get_types_from_msg(_ESTIMATE_FIELDS, ESTIMATE))
     return store
 
 

@@ -5,22 +5,24 @@ reads, and with the few numbers that those messages would round, so that a repla
 """
 
 import math
-from collections.abc import Iterator, Sequence
+import os
+import shutil
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from rosbags.rosbag2.storage_mcap import McapWriter
 
 from tagrover.errors import InputError
-from tagrover.formats.bag_files import BagFiles, Topic
-from tagrover.formats.messages import FRAME, FRAME_VERSION, SCAN, decode, typestore
+from tagrover.formats.messages import FRAME_VERSION, typestore
 from tagrover.formats.robot import ROBOT_FILE, write_robot
-from tagrover.formats.timeline import MAX_BEAMS, MAX_COORDINATE, MAX_TIME, Timeline, note_skipped
-from tagrover.geometry import Pose, between, compose, invert
-from tagrover.world import NO_READS, Command, EpcIndex, Frame, Reads, Robot, Scan
+from tagrover.geometry import Floats, Pose, between, compose, invert
+from tagrover.world import Command, Estimate, Frame, OccupancyGrid, Robot, Scan
 
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
@@ -44,9 +46,7 @@ class BagRecorder:
         for name in ("drive", "drive.mcap", "metadata.yaml"):
             if (self._folder / name).exists():
                 raise InputError(f"already holds a recording ({name})", self._folder)
-        self._writer = Writer(self._folder / "drive", version=8, storage_plugin=StoragePlugin.MCAP)
-        self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
-        self._writer.open()
+        self._open("drive")
         write_robot(self._folder / ROBOT_FILE, self._robot)
         return self
 
@@ -56,10 +56,17 @@ class BagRecorder:
             file.rename(self._folder / file.name)
         self._writer.path.rmdir()
 
+    def _open(self, name: str) -> None:
+        self._writer = Writer(self._folder / name, version=8, storage_plugin=StoragePlugin.MCAP)
+        self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+        self._writer.open()
+
     def write(self, frame: Frame, command: Command | None = None) -> None:
         """Record a frame, and the command that answered it."""
         types, self._nanoseconds = self._types, max(round(frame.time * 1e9), 0)
         self._write_poses(frame)
+        if frame.estimate is not None:
+            self._write_estimate(frame.estimate)
         names = [scan.lidar for scan in frame.scans]
         topics = [self._write_scan(scan, names[:at].count(scan.lidar)) for at, scan in enumerate(frame.scans)]
         if command is not None:
@@ -96,8 +103,7 @@ class BagRecorder:
             before, speeds = self._previous, np.zeros(3)
             if before is not None and before.odom_from_base is not None and frame.time > before.time:
                 speeds = between(before.odom_from_base, odometry) / (frame.time - before.time)
-            pose = types["Pose"](types["Point"](odometry[0], odometry[1], 0.0), self._quaternion(odometry[2]))
-            placed = types["PoseWithCovariance"](pose, _NO_COVARIANCE)
+            placed = types["PoseWithCovariance"](self._pose(odometry), _NO_COVARIANCE)
             moving = types["TwistWithCovariance"](self._twist(*speeds), _NO_COVARIANCE)
             self._send("/odom", types["Odometry"](self._header("odom"), "base_link", placed, moving))
             links.append(self._link("odom", "base_link", odometry))
@@ -107,6 +113,15 @@ class BagRecorder:
             links.append(self._link("map", "base_link", frame.map_from_base))
         if links:
             self._send("/tf", types["TFMessage"](links))
+
+    def _write_estimate(self, estimate: Estimate) -> None:
+        types, events = self._types, estimate.events
+        pose = types["PoseWithCovariance"](self._pose(estimate.map_from_base), spatial_covariance(estimate.covariance))
+        self._send("/amcl_pose", types["PoseWithCovarianceStamped"](self._header("map"), pose))
+        numbers = estimate.time, np.array(estimate.map_from_base, float), np.array(estimate.covariance, float).ravel()
+        words = [event.kind for event in events], [event.reason for event in events]
+        message = types["Estimate"](*numbers, estimate.state.value, estimate.reason, estimate.fit, *words)
+        self._send("/tagrover/estimate", message)
 
     def _write_scan(self, scan: Scan, repeat: int) -> str:
         if (topic := self._scan_topics.get((scan.lidar, repeat))) is None:
@@ -134,6 +149,9 @@ class BagRecorder:
     def _quaternion(self, yaw: float) -> Any:
         return self._types["Quaternion"](0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2))
 
+    def _pose(self, pose: Pose) -> Any:
+        return self._types["Pose"](self._types["Point"](pose[0], pose[1], 0.0), self._quaternion(pose[2]))
+
     def _twist(self, forward: float, left: float, turn: float) -> Any:
         return self._types["Twist"](self._types["Vector3"](forward, left, 0.0), self._types["Vector3"](0.0, 0.0, turn))
 
@@ -142,78 +160,62 @@ class BagRecorder:
         return self._types["TransformStamped"](self._header(parent), child, transform)
 
 
+class LiveRecorder(BagRecorder):
+    """Adds one file, `drive_N.mcap`, to the bag in a folder. What it has flushed survives a crash."""
+
+    def __init__(self, folder: str | PathLike[str], robot: Robot, grid: OccupancyGrid | None = None) -> None:
+        super().__init__(folder, robot)
+        self._grid, self._flushed = grid, 0
+        self._is_first = not (parts := len(list(self._folder.glob("drive_*.mcap"))))
+        self.path = self._folder / f"drive_{parts}.mcap"
+
+    def __enter__(self) -> Self:
+        shutil.rmtree(self.path.with_suffix(""), ignore_errors=True)
+        self._open(self.path.stem)
+        assert isinstance(self._writer.storage, McapWriter)
+        self._storage = self._writer.storage
+        self._storage.path.rename(self.path)
+        (self._folder / "metadata.yaml").unlink(missing_ok=True)  # it lists the first file alone
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._writer.close()
+        if self._is_first:
+            self._writer.metapath.rename(self._folder / self._writer.metapath.name)
+        shutil.rmtree(self._writer.path)
+
+    def write(self, frame: Frame, command: Command | None = None) -> None:
+        super().write(frame, command)
+        if (grid := self._grid) is not None:
+            self._grid, types, header = None, self._types, self._header("map")
+            rows, columns = grid.cells.shape
+            info = types["MapMetaData"](header.stamp, grid.resolution, columns, rows, self._pose(grid.map_from_grid))
+            self._send("/map", types["OccupancyGrid"](header, info, grid.cells.ravel()), _LATCHED)
+
+    def flush(self) -> None:
+        if self._storage.chunk.bio.tell():
+            self._storage.close_chunk()
+        self._storage.bio.flush()
+        self._flushed = self._storage.bio.tell()
+
+    def abandon(self) -> None:
+        """After a failed write: leave the file as it was at the last flush."""
+        with suppress(OSError):
+            self._writer.abort()
+        shutil.rmtree(self._writer.path, ignore_errors=True)
+        if self._flushed:
+            os.truncate(self.path, self._flushed)
+        else:
+            self.path.unlink(missing_ok=True)
+
+
+def spatial_covariance(covariance: Floats) -> NDArray[np.float64]:
+    """That of x, y and yaw among the 36 numbers of a ROS pose."""
+    spatial = np.zeros(36)
+    spatial[[0, 1, 5, 6, 7, 11, 30, 31, 35]] = covariance.ravel()
+    return spatial
+
+
 def _is_standard(kind: str) -> bool:
     packages = "builtin_interfaces", "geometry_msgs", "nav_msgs", "sensor_msgs", "std_msgs", "tf2_msgs", "tagrover_msgs"
     return kind.startswith(packages)
-
-
-def open_recording(
-    bag: BagFiles, scan_topics: Sequence[str] | None, odom_topic: str | None, problems: list[str]
-) -> Timeline:
-    """The frames that a BagRecorder wrote."""
-    first, last, malformed, topics = math.inf, -math.inf, 0, set()
-    has = dict.fromkeys(("has_odometry", "has_poses", "has_reads"), False)
-    for topic, _, data in bag.messages(lambda topic: topic.kind == FRAME):
-        if data[4:5] > bytes([FRAME_VERSION]) and last < first:
-            raise InputError(f"recording version {data[4]} needs a newer tagrover", bag.path)
-        if not _is_sound(message := decode(topic, data)):
-            malformed += 1
-            continue
-        first, last = min(first, message.time), max(last, message.time)
-        topics.update(message.scan_topic)
-        has["has_odometry"] |= len(message.odom_from_base) > 0
-        has["has_poses"] |= len(message.map_from_base) > 0
-        has["has_reads"] |= bool(message.epc or len(message.polled))
-    note_skipped(problems, malformed, "frame(s)")
-    if last < first:
-        raise InputError("the recording holds no sound frame", bag.path)
-    chosen = {"/" + topic.lstrip("/") for topic in scan_topics} if scan_topics else topics
-    if not chosen <= topics or odom_topic not in (None, "tf", "odom", "/odom"):
-        cause = f"tagrover recorded it, with odometry on /odom and scans on: {', '.join(sorted(topics)) or 'no topic'}"
-        raise InputError(cause, bag.path)
-    sources = {"scans": ", ".join(sorted(chosen))} if chosen else {}
-    sources |= {name.removeprefix("has_"): "/tagrover/frame" for name, held in has.items() if held}
-    return Timeline(lambda: _frames(bag, chosen), (first, last), bool(chosen), sources=sources, **has)
-
-
-def _is_sound(message: Any) -> bool:
-    if message is None or not abs(message.time) < MAX_TIME:
-        return False
-    poses = message.odom_from_base, message.map_from_base
-    return (
-        all(len(column) == len(message.epc) for column in _read_columns(message))
-        and all(len(pose) in (0, 3) for pose in poses)
-        and len(message.scan_geometry) == 6 * len(message.scan_topic) == 6 * len(message.scan_lidar)
-        and all(abs(value) < MAX_COORDINATE for values in (*poses, message.scan_geometry) for value in values.tolist())
-    )
-
-
-def _frames(bag: BagFiles, scan_topics: set[str]) -> Iterator[Frame]:
-    def wanted(topic: Topic) -> bool:
-        return topic.kind == FRAME or (topic.kind == SCAN and topic.name in scan_topics)
-
-    epcs, sweeps = EpcIndex(), {}
-    for topic, _, data in bag.messages(wanted):
-        message = decode(topic, data)
-        if topic.kind == SCAN:
-            sweeps[topic.name] = message
-        elif _is_sound(message):
-            poses = message.odom_from_base, message.map_from_base
-            odom_from_base, map_from_base = (pose.copy() if len(pose) else None for pose in poses)
-            reads = Reads.of(epcs, epcs.add(message.epc), *_read_columns(message)) if message.epc else NO_READS
-            polled = tuple(message.polled.tolist()) if message.polled_known else None
-            scans = tuple(_scans(message, sweeps))
-            yield Frame(message.time, odom_from_base, map_from_base, scans, reads, polled, message.bumped)
-
-
-def _scans(message: Any, sweeps: dict[str, Any]) -> Iterator[Scan]:
-    geometries = message.scan_geometry.reshape(-1, 6).tolist()
-    for topic, lidar, geometry in zip(message.scan_topic, message.scan_lidar, geometries, strict=True):
-        sweep = sweeps.pop(topic, None)
-        if sweep and sweep.header.stamp == message.header.stamp and len(sweep.ranges) <= MAX_BEAMS:
-            angle_min, angle_step, range_max, *base_from_lidar = geometry
-            yield Scan(sweep.ranges.copy(), angle_min, angle_step, range_max, np.array(base_from_lidar), lidar)
-
-
-def _read_columns(message: Any) -> tuple[np.ndarray, ...]:
-    return message.read_time, message.port, message.rssi_dbm, message.phase, message.frequency_mhz, message.count

@@ -203,15 +203,15 @@ def _share_frames(frames: Iterable[Frame], lidars: int) -> Iterator[Frame]:
     waiting: dict[str, Frame] = {}
     for frame in frames:
         if frame.scans[0].lidar in waiting:
-            yield _join(waiting)
+            yield join_round(waiting)
         waiting[frame.scans[0].lidar] = frame
         if len(waiting) == lidars:
-            yield _join(waiting)
+            yield join_round(waiting)
     if waiting:
-        yield _join(waiting)
+        yield join_round(waiting)
 
 
-def _join(waiting: dict[str, Frame]) -> Frame:
+def join_round(waiting: dict[str, Frame]) -> Frame:
     """Empty `waiting` into one frame, at the time of its latest scan."""
     frames = [waiting.pop(name) for name in sorted(waiting)]
     latest = max(frames, key=lambda frame: frame.time)

@@ -6,6 +6,7 @@ from pathlib import Path
 from tagrover.calibration.settings import CalibrationSettings
 from tagrover.formats.toml import read_toml
 from tagrover.learning.settings import LearningSettings
+from tagrover.live.settings import LiveSettings, ReaderSettings
 from tagrover.localization.settings import LocalizationSettings, MappingSettings
 from tagrover.navigation.settings import NavigationSettings
 from tagrover.settings import Settings
@@ -18,10 +19,12 @@ AnyPath = str | PathLike[str]
 class Config(Settings):
     calibration: CalibrationSettings = CalibrationSettings()
     learning: LearningSettings = LearningSettings()
+    live: LiveSettings = LiveSettings()
     localization: LocalizationSettings = LocalizationSettings()
     mapping: MappingSettings = MappingSettings()
     navigation: NavigationSettings = NavigationSettings()
     ledger: LedgerSettings = LedgerSettings()
+    reader: ReaderSettings = ReaderSettings()
     reconcile: ReconcileSettings = ReconcileSettings()
     simulator: SimulatorSettings = SimulatorSettings()
 
