@@ -14,13 +14,13 @@ from tagrover.navigation.layer import Layer, middles_of
 from tagrover.navigation.masks import Masks
 from tagrover.navigation.roadmap import Roadmap
 from tagrover.navigation.settings import NavigationSettings
-from tagrover.navigation.survey import FIXTURE, FRONTIER, PATCH, WALL, Survey, faces, kinds_of, one_a_patch
+from tagrover.navigation.survey import FIXTURE, FRONTIER, PASS_LOOKS, PATCH, WALL, Survey, faces, kinds_of, one_a_patch
 from tagrover.navigation.tour import TRIALS_A_STEP, Tour
 from tagrover.sensors.reader import ReaderModel
 from tagrover.world import Command, OccupancyGrid, Robot
 
 _ENOUGH = 0.45  # the share of its goal at which a target is not worth going back for
-_OUT_OF_REACH = 0.15  # the share of the required dose below which a target is not worth going to
+_OUT_OF_REACH = 0.15  # the share of a full dose below which a target is not worth going to
 _TARGETS_TO_STOP_FOR = 150
 _TRIALS_A_NODE, _TRIALS_A_DETOUR = 1, 3
 _SURVEY_EVERY_M = {FIXTURE: 3.0, FRONTIER: 3.0, WALL: 8.0}
@@ -54,11 +54,12 @@ class Planner(Driver):
         dose = self._dose(cells + roadmap.origin)
         kinds = np.full(len(cells), WALL) if self.spatial.given else kinds_of(cells, roadmap)
         short = (dose < _ENOUGH * self._required) & ~self._is_tried(cells + roadmap.origin)
+        full_dose = min(self._required, PASS_LOOKS * float(self.rf.hazard.max()))  # less for a feeble reader
         for kind in np.unique(kinds[short]).tolist():
             chosen = np.flatnonzero(short & (kinds <= kind))
             chosen = chosen[one_a_patch(cells[chosen] + roadmap.origin, dose[chosen])]
             survey = yield from Survey.take(roadmap, self.rf.hazard, cells[chosen])
-            goal = np.minimum(self._required, 0.8 * survey.best) * (survey.best >= _OUT_OF_REACH * self._required)
+            goal = np.minimum(self._required, 0.8 * survey.best) * (survey.best >= _OUT_OF_REACH * full_dose)
             if self._is_wanting(survey.cells, goal, self._dose(survey.cells)).any():
                 return (yield from self._start_tour(survey, goal, kind))
         gaps = cells[dose < GAP_SHARE * self._required] + roadmap.origin

@@ -15,9 +15,7 @@ from tagrover.sensors.reader import ReaderModel
 from tagrover.world import Antenna, Estimate, Frame, Robot, State
 
 HAZARD_MIN = 0.03
-# The tags that stay unread are the weak ones, which answer with an ordinary tag's chance to this power. It and the
-# gain are fitted so that the map's chance is the share of tags read in simulated shops.
-_WEAKNESS, _GAIN = 5.0, 3.2
+_GAIN = 3.2  # fitted so that the map's chance is the share of tags read in simulated shops
 _TAG_HEIGHTS = 0.4, 0.8, 1.2, 1.6
 
 
@@ -73,6 +71,17 @@ class RfMap:
         return sum(tables, np.zeros((BEARINGS, self.half), np.float32))
 
 
+def _weakness(model: ReaderModel, antenna: Antenna) -> float:
+    """The tags that stay unread are the weak ones. They answer with an ordinary tag's chance to this power.
+
+    It makes them answer every other look from close by. A model learned among crowded, shaded shelves has low chances
+    throughout, and so needs less of a discount than one of open space.
+    """
+    close_by = np.mgrid[0.5:2.05:0.1, -0.2:0.25:0.1, -0.2:0.25:0.2].reshape(3, -1).T
+    chance = np.clip(model.chance_at(antenna, close_by).mean(), 0.01, 0.99)
+    return float(np.clip(np.log(0.5) / np.log(chance), 1.5, 5.0))
+
+
 def _hazard(model: ReaderModel, antenna: Antenna) -> NDArray[np.float32]:
     """−log of the chance that one look misses a weak tag, by bearing and range from the base."""
     angles, ranges = np.arange(BEARINGS) * math.tau / BEARINGS, np.arange(0, model.reach_m, CELL_M)
@@ -80,4 +89,4 @@ def _hazard(model: ReaderModel, antenna: Antenna) -> NDArray[np.float32]:
     plane = transform_points(invert(antenna.base_from_sensor), in_base)
     at_heights = (np.column_stack([plane, np.full(len(plane), z - antenna.z)]) for z in _TAG_HEIGHTS)
     chance = np.mean([model.chance_at(antenna, points) for points in at_heights], axis=0)
-    return -np.log1p(-(np.minimum(chance, 0.95) ** _WEAKNESS)).reshape(BEARINGS, -1).astype(np.float32)
+    return -np.log1p(-(np.minimum(chance, 0.95) ** _weakness(model, antenna))).reshape(BEARINGS, -1).astype(np.float32)

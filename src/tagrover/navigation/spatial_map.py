@@ -10,7 +10,7 @@ from tagrover.localization.mapping import GridBuilder
 from tagrover.navigation import _floor
 from tagrover.navigation._floor import BUMPED, HIT, KEEP_OUT, MAPPED, OFF_MAP, SEEN, TRAIL, WAS_FREE
 from tagrover.navigation.layer import CELL_M, Layer, cells_of
-from tagrover.world import FREE, UNKNOWN, Estimate, Frame, OccupancyGrid, State
+from tagrover.world import Estimate, Frame, OccupancyGrid, State
 
 _SCAN_EVERY_S = 0.29
 _SCAN_HALF = 200  # cells; what a lidar sees further off is entered once the robot is nearer
@@ -27,9 +27,10 @@ class SpatialMap:
         self._scan_time = -math.inf
         self._cell: tuple[int, int] | None = None
         if grid is not None:
-            self._paint(grid, grid.cells != UNKNOWN, SEEN | WAS_FREE, replace=True)
-            self._paint(grid, grid.cells == UNKNOWN, OFF_MAP)
-            self._paint(grid, grid.cells > FREE + 64, MAPPED)  # a scaled map's occupied_thresh
+            known = grid.free | grid.occupied  # a scaled map's in-between values are no safer than unknown
+            self._paint(grid, known, SEEN | WAS_FREE, replace=True)
+            self._paint(grid, ~known, OFF_MAP)
+            self._paint(grid, grid.occupied, MAPPED)
         if keep_out is not None:
             self._paint(keep_out, keep_out.occupied, KEEP_OUT)
 

@@ -19,7 +19,7 @@ from tagrover.navigation.spatial_map import passing_obstacles
 
 PATCH = 4  # cells; one target stands for the faces in a square of this side
 FIXTURE, FRONTIER, WALL = range(3)
-_PASS_LOOKS = 6.0  # what driving past a place is worth, in looks from it
+PASS_LOOKS = 6.0  # what driving past a place is worth, in looks from it
 _WALL_M, _BESIDE_M, _PERSON_M = 0.5, 1.2, 0.7
 _TARGETS_A_STEP = 600
 
@@ -33,8 +33,7 @@ def faces(roadmap: Roadmap) -> Ints:
     floor = free & (parts == parts[row, column])
     beside = np.zeros_like(floor)
     beside[1:-1, 1:-1] = floor[:-2, 1:-1] | floor[2:, 1:-1] | floor[1:-1, :-2] | floor[1:-1, 2:]
-    off_map = flags & (MAPPED | OFF_MAP) == OFF_MAP
-    cells = np.column_stack(np.divmod(np.flatnonzero(beside & ~free & ~off_map), flags.shape[1])[::-1])
+    cells = np.column_stack(np.divmod(np.flatnonzero(beside & ~free), flags.shape[1])[::-1])
     # Of the things that have come to stand on the floor, those the size of a person hold no goods.
     new = np.flatnonzero(passing_obstacles(flags)[cells[:, 1], cells[:, 0]])
     size = KDTree(cells[new]).query_ball_point(cells[new], _PERSON_M / CELL_M, return_length=True)
@@ -91,7 +90,7 @@ class Survey:
             yield
         by_target = np.concatenate(parts)
         target, node, _, step, share = by_target.T
-        strength, best = _PASS_LOOKS / 255 * peak[step] * share, np.zeros(len(targets))
+        strength, best = PASS_LOOKS / 255 * peak[step] * share, np.zeros(len(targets))
         np.maximum.at(best, target, strength)
         nodes = len(roadmap.cells)
         by_node = by_target.take(np.argsort(node.astype(np.min_scalar_type(nodes)), kind="stable"), axis=0)
