@@ -46,13 +46,12 @@ def test_phase_places_tags_to_a_few_centimetres(reader):
     assert np.mean(errors(placement.position, POSITION) < 2 * placement.sigma_m) > 0.9
 
 
-@pytest.mark.parametrize("useless", ["noise", "absent"])
+@pytest.mark.parametrize("useless", ["noise", "echoes", "absent"])
 def test_a_tag_without_coherent_phase_keeps_its_first_position(useless):
     journal, base = drive(EPCS, POSITION, until_x=6), roughly(POSITION)
     spoilt = journal.reads.tag % 3 == 0
-    journal.reads.phase[spoilt] = (
-        np.random.default_rng(0).uniform(0, 6.28, spoilt.sum()) if useless == "noise" else np.nan
-    )
+    noise, wander = np.random.default_rng(0).uniform(0, 6.28, spoilt.sum()), 1 + np.sin(journal.reads.time[spoilt] / 3)
+    journal.reads.phase[spoilt] = {"noise": noise, "echoes": wander, "absent": np.nan}[useless]
     placement, coherent = refine_by_phase([(journal, ROBOT)], base)
     assert np.array_equal(coherent, np.arange(30) % 3 != 0)
     assert np.array_equal(placement.position[::3], base.position[::3])

@@ -39,7 +39,7 @@ def count(
     config: flags.Config = None,
 ) -> None:
     """Make the stock list: what is here, where, and what is missing or moved."""
-    given = dict(locals(), start=flags.parse_pose(start))
+    given: dict[str, Any] = dict(locals(), start=flags.parse_pose(start))
     from tagrover.jobs.count import count
 
     with show_progress() as progress:

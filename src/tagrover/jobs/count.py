@@ -82,7 +82,8 @@ def count(
 
     with new_run(out) as folder:
         options: dict[str, Any] = {"clock_offset": clock_offset, "scan_topics": scan_topics, "odom_topic": odom_topic}
-        sources = [open_drive(path, robot=body, reads=reads, progress=progress, **options) for path in paths or [None]]
+        options |= {"robot": body, "reads": reads, "progress": progress}
+        sources = [open_drive(path, **options) for path in paths] or [open_drive(None, **options)]
         reader = calibrated or ReaderModel.generic([antenna for each in sources for antenna in each.robot.antennas])
         landmarks = _landmarks(survey, before if same_map or grid is None else None)
         setting, epcs, driven = Setting(grid, landmarks, survey, reader, settings, seed), EpcIndex(), list[Driven]()

@@ -7,19 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from tagrover.evaluation.episode import run_episode
-from tagrover.formats.model import read_model
-from tagrover.formats.recording import BagRecorder
 from tagrover.formats.run import SUMMARY, Run, new_run, open_run, write_summary
 from tagrover.formats.stock import read_stock
 from tagrover.jobs.calibrate import calibrate
 from tagrover.jobs.config import AnyPath
 from tagrover.jobs.count import count
 from tagrover.jobs.demo_shop import make_shop
-from tagrover.navigation.pilot import make_policy
+from tagrover.jobs.simulate import simulate
 from tagrover.progress import Progress, silent
-from tagrover.sensors.reader import ReaderModel
-from tagrover.sim import Faults, Kidnapping, Restocking, Simulator, Store, restock
+from tagrover.sim import Faults, Kidnapping, Restocking, restock
 from tagrover.stock.listing import Status, StockList
 
 _KIDNAPPING = Kidnapping(step=450, distance_m=(5.0, 9.0))
@@ -39,16 +35,23 @@ def demo(*, out: AnyPath = "runs/demo", seed: int = 0, progress: Progress = sile
         shop, drives, model = folder / "shop", folder / "drives", folder / "model"
         store = make_shop(shop, seed)
         known: dict[str, Any] = {"map": shop / "map.yaml", "seed": seed}
-        _drive(drives / "calibration", store, "calibration", None, Faults(), seed, stage("Calibration"))
+        drive = partial(simulate, known_map=True)
+        drive(out=drives / "calibration", policy="calibration", store=store, seed=seed, progress=stage("Calibration"))
         calibrate(drives / "calibration", out=model, progress=stage("Calibration"), **known)
 
         known |= {"model": model, "catalogue": shop / "catalogue.csv", "zones": shop / "zones.csv"}
-        reader = read_model(model)
-        _drive(drives / "monday", store, "planner", reader, Faults(), seed + 1, stage("Monday"))
+        drive(out=drives / "monday", store=store, model=model, seed=seed + 1, progress=stage("Monday"))
         first = count(drives / "monday", out=folder / "monday", progress=stage("Monday"), **known)
 
         change, faults = restock(store, sold=0.03, moved=0.02, seed=seed), Faults(kidnappings=(_KIDNAPPING,))
-        _drive(drives / "tuesday", change.store, "planner", reader, faults, seed + 2, stage("Tuesday"))
+        drive(
+            out=drives / "tuesday",
+            store=change.store,
+            model=model,
+            faults=faults,
+            seed=seed + 2,
+            progress=stage("Tuesday"),
+        )
         second = count(
             drives / "tuesday", previous=first.folder, out=folder / "last", progress=stage("Tuesday"), **known
         )
@@ -61,20 +64,6 @@ def demo(*, out: AnyPath = "runs/demo", seed: int = 0, progress: Progress = sile
         write_summary(folder, "demo", second.summary | {"verb": "demo", "truth": truth})
         _rename_in_summaries(folder, Path(out))
     return open_run(out)
-
-
-def _drive(
-    folder: Path, store: Store, policy: str, model: ReaderModel | None, faults: Faults, seed: int, progress: Progress
-) -> None:
-    with BagRecorder(folder, store.robot) as bag:
-        run_episode(
-            Simulator(store, seed, faults),
-            partial(make_policy, policy, model=model),
-            seed=seed,
-            known_map=True,
-            watch=lambda frame, _, step: bag.write(frame, step.command),
-            progress=progress,
-        )
 
 
 def _score(stock: StockList, change: Restocking) -> dict[str, Any]:

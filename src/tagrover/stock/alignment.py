@@ -85,7 +85,9 @@ def align(placement: Placement, viewpoints: Viewpoints, surveyed: Floats, survey
         doubt = (1 / precision.diagonal()).reshape(-1, 2).mean(axis=1) - noise
         surprise = left_out**2 / (scale * (stated + surveying) + doubt)
         # The references also show whether the stated errors are too large or too small, if there are enough of them.
-        scale = np.clip(scale * np.quantile(surprise, 0.75) / (2 * np.log(4)), 0.05, 9) ** (len(used) / (len(used) + 4))
+        scale = np.clip(scale * np.quantile(surprise, 5 / 6) / (2 * np.log(6)), 0.02, 9) ** (
+            len(used) / (len(used) + 3)
+        )
         noise = scale * (stated + surveying) * (1 + surprise / 6) ** 2
 
     covariance *= scale

@@ -16,7 +16,7 @@ _USUAL_MHZ = 900.0  # within 4% of every region's band
 _CHANNEL_MHZ = 0.1
 _BELOW_LOUDEST_DB = 18.0
 _READS_MAX = 200
-_SPACING_M = 0.02  # reads closer together repeat each other, as do all those of a robot that stands
+_SPACING_M = 0.06  # reads closer together share their reflections, as do all those of a robot that stands
 _PASS_GAP_S = 10.0  # the path is not good to a centimetre across a longer gap
 
 
@@ -80,6 +80,7 @@ class ApertureIndex:
         every = every[loud[np.lexsort((antenna[loud], tag[loud]))]]
         cell = np.floor(every.origin[:, :2] / _SPACING_M)
         every = every[np.diff(cell, axis=0, prepend=np.nan).any(axis=1) | np.isinf(every.steps_m())]
+        every = every[every.steps_m() > _SPACING_M / 2]  # those that straddle the edge of a cell
         distance = np.hypot(*(self._position[tags][every.tag] - every.origin)[:, :2].T)
         nearest_first = np.argsort(every.tag + distance / (1 + distance))
         rank = np.arange(len(every)) - np.searchsorted(every.tag, every.tag)

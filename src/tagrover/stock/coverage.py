@@ -146,7 +146,7 @@ def _faces(grid: OccupancyGrid, path: Floats) -> Floats:
     return grid.to_map(np.argwhere(grid.occupied & ndimage.maximum_filter(floor, width + 2))[:, ::-1] + 0.5)
 
 
-def _places(journal: Journal, antenna: Antenna, alone: bool, inquiry_s: float) -> Floats:
+def _places(journal: Journal, antenna: Antenna, alone: bool, inquiry_s: float) -> NDArray[np.float64]:
     """Rows of the antenna's x, y and yaw, its Attention, and the inquiries that it had time for there."""
     never = np.zeros(len(journal.time), bool)
     listening = journal.listening.get(antenna.port, journal.listening.get(0, never) if alone else never)

@@ -22,7 +22,7 @@ def channel_offsets(apertures: Apertures, sign: int, position: Floats, solve: So
     ranges = np.linalg.norm(position[apertures.tag] - apertures.origin, axis=1)
     residual = np.exp(2j * np.pi * (sign * apertures.turns - apertures.turns_per_m * ranges))
     weights = {lag: np.exp(-apertures.steps_m(lag) / _PAIR_M) for lag in (1, 2, 3, 4)}
-    offsets = {}
+    offsets: Offsets = {}
     for antenna in np.unique(apertures.antenna).tolist():
         rows = np.flatnonzero(apertures.antenna == antenna)
         channels, first, channel = np.unique(apertures.channel[rows], return_index=True, return_inverse=True)

@@ -80,7 +80,8 @@ class Ledger:
         for noticed in self._kidnappings:
             trusted[(time >= noticed - self.settings.kidnap_notice_s) & (np.roll(time, 1) <= noticed)] = False
         # An antenna that never read anything is taken for dead, whatever the reader says.
-        listening = {int(port): self._listening(port, time, reads) for port in np.flatnonzero(np.bincount(reads.port))}
+        ports = np.flatnonzero(np.bincount(reads.port)).tolist()
+        listening = {port: self._listening(port, time, reads) for port in ports}
         return Journal(reads, time, path[:, 1:4], path[:, 4:7], trusted, listening)
 
     def _keep_recent(self) -> None:

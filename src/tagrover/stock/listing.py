@@ -69,8 +69,8 @@ class StockList:
             views=np.zeros(rows, np.int64),
             outside=np.zeros(rows, bool),
             reads=np.zeros(rows, np.int64),
-            **{name: np.full(rows, "", object) for name in texts},  # type: ignore[arg-type]
-            **{name: np.full(rows, np.nan) for name in ("sigma_m", "previous_sigma_m", "rssi_dbm", "last_seen")},  # type: ignore[arg-type]
+            **{name: np.full(rows, "", object) for name in texts},
+            **{name: np.full(rows, np.nan) for name in ("sigma_m", "previous_sigma_m", "rssi_dbm", "last_seen")},
         )
 
     @classmethod

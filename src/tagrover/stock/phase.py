@@ -3,7 +3,7 @@
 At a tag's true position, the phase less the share that its range explains is constant along a pass, but for a slow
 wander from reflections and from errors of the path. So each read is predicted from a fading memory of the reads before
 it, with a wrapped Cauchy density. That is a proper likelihood: against pure noise, it also says which sign the reader's
-phase has, how long it stays coherent, and for which tags it is of no use.
+phase has, what its channels add, and for which tags it is of no use.
 """
 
 from collections.abc import Sequence
@@ -27,9 +27,10 @@ _READS_PER_BATCH, _TAGS_PER_BATCH = 100_000, 256
 _TRIAL_READS = 60_000  # the reader's ways are found on a sample of about this size
 _CANDIDATES = 2048
 _SLOPES = 1.0, 0.95, 0.9, 0.85, 0.8
-_COHERENCE = 0.85
+_SLOPE_GAIN_MIN = 30.0  # in the log of the odds
+_COHERENCE = 0.85  # of the loudest reads with their prediction
 _MEMORY_M = 0.3
-_HALF_WEIGHT_DB = 25.0
+_HALF_WEIGHT_DB = 25.0  # a read this much fainter than its tag's loudest has half the weight
 _ODDS_LEVEL_OFF = 50.0  # reflections bias all of a tag's reads alike, so the log of its odds counts up to about this
 _ODDS_MIN = 3.0  # the log of the odds against noise, from which a tag's phase is used
 _SIGMA_FLOOR_M = 0.06
@@ -56,8 +57,11 @@ def refine_by_phase(
         model = _learn_reader(index.cut(sample), position[sample], covariance[sample])
         batch_of = np.cumsum(index.reads[tags]) // _READS_PER_BATCH + np.arange(len(tags)) // _TAGS_PER_BATCH
         for batch in np.split(tags, np.flatnonzero(np.diff(batch_of)) + 1):
-            mean, spread, odds = _posterior(index.cut(batch), model, position[batch], covariance[batch])
-            good = (odds > _ODDS_MIN) & (_area(spread) < _area(covariance[batch]))
+            apertures = index.cut(batch)
+            mean, spread, odds = _posterior(apertures, model, position[batch], covariance[batch])
+            good = (odds - _odds_of_echoes(apertures, model, position[batch]) > _ODDS_MIN) & (
+                _area(spread) < _area(covariance[batch])
+            )
             position[batch[good]], covariance[batch[good]], coherent[batch[good]] = mean[good], spread[good], True
             progress("Refining by phase", (batch[-1] + 1) / (tags[-1] + 1))
     return Placement(position, covariance), coherent
@@ -84,7 +88,7 @@ def _learn_reader(apertures: Apertures, position: Floats, covariance: Floats) ->
     # Reflections flatten the phase along a pass, which makes tags seem further away. Errors of the path make the
     # likeliest slope flatter still, so it is followed only halfway, and only where the gain is plain.
     slopes = np.array([evidence(replace(model, slope=slope)) for slope in _SLOPES])
-    plain = slopes.max() > 1.01 * slopes[0] + 30
+    plain = slopes.max() > 1.01 * slopes[0] + _SLOPE_GAIN_MIN
     return replace(model, slope=(1 + _SLOPES[slopes.argmax()]) / 2) if plain else model
 
 
@@ -112,6 +116,12 @@ def _posterior(
     mean = position + shift[:, :, 0]
     mean[:, 2] = np.maximum(mean[:, 2], 0)
     return mean, spread, odds
+
+
+def _odds_of_echoes(apertures: Apertures, model: PhaseModel, position: Floats) -> Floats:
+    """Reflections alone make a phase that wanders with no regard to range. A position has to beat that too."""
+    reads, first = _kernel_rows(apertures, replace(model, slope=0.0), position)
+    return log_likelihood(np.zeros((len(position), 3, 1), np.float32), reads, first, _COHERENCE)[:, 0].clip(0)
 
 
 def _kernel_rows(apertures: Apertures, model: PhaseModel, position: Floats) -> tuple[Floats, Ints]:

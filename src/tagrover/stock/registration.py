@@ -62,8 +62,8 @@ def moved_placement(new_from_old: Pose, placement: Placement) -> Placement:
 
 def moved_stock(new_from_old: Pose, stock: StockList) -> StockList:
     """A transform of NaN leaves the items without places."""
-    columns = {name: moved_points(new_from_old, getattr(stock, name)) for name in ("position", "previous", "seen_from")}
-    return replace(stock, **columns)
+    now, before, seen = (moved_points(new_from_old, each) for each in (stock.position, stock.previous, stock.seen_from))
+    return replace(stock, position=now, previous=before, seen_from=seen)
 
 
 def moved_journal(new_from_old: Pose, journal: Journal) -> Journal:

@@ -9,9 +9,8 @@ from tagrover.stock.placement import Placement
 from tagrover.stock.viewpoints import line_of_sight
 from tagrover.world import OccupancyGrid
 
-_OVERHANG_M, _SHELF_DEPTH_M = 0.07, 0.35  # how far goods lie before and behind what a lidar sees of a fixture
+_OVERHANG_M, _SHELF_DEPTH_M = 0.07, 0.25  # how far goods lie before and behind what a lidar sees of a fixture
 _ELSEWHERE = 0.01  # the odds of any other place, such as a rail that the lidar passes under
-_WIDEN = 1.3
 _NEIGHBOURS, _NEIGHBOURS_MIN = 24, 4
 _REACH_M = 2.5
 _OTHER_SIDE_M = 2.0  # a right angle between two lines of sight counts as √2 times this distance
@@ -33,7 +32,7 @@ def pull_to_fixtures(placement: Placement, grid: OccupancyGrid) -> Placement:
     lattice = np.mgrid[-3:3.1:0.375, -3:3.1:0.375].reshape(2, -1)
     density = np.exp(-0.5 * (lattice**2).sum(axis=0))
     for rows in np.array_split(placed, len(placed) // 2048 + 1):
-        steps = _WIDEN * np.linalg.cholesky(covariance[rows, :2, :2]) @ lattice
+        steps = np.linalg.cholesky(covariance[rows, :2, :2]) @ lattice
         points = (position[rows, :2, None] + steps).transpose(0, 2, 1).reshape(-1, 2)
         column, row = np.clip(grid.to_cells(points) + 1, 0, np.array(room.shape[::-1]) - 1).astype(int).T
         weight = room[row, column].reshape(len(rows), len(density)) * density
@@ -41,7 +40,7 @@ def pull_to_fixtures(placement: Placement, grid: OccupancyGrid) -> Placement:
         shift = steps @ weight[:, :, None]
         steps -= shift
         position[rows, :2] += shift[:, :, 0]
-        covariance[rows, :2, :2] = (steps * weight[:, None]) @ steps.transpose(0, 2, 1) / _WIDEN**2 + np.eye(2) * 1e-3
+        covariance[rows, :2, :2] = (steps * weight[:, None]) @ steps.transpose(0, 2, 1) + np.eye(2) * 1e-3
         covariance[rows, 2, :2] = covariance[rows, :2, 2] = 0
     return Placement(position, covariance)
 

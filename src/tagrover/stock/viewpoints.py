@@ -29,7 +29,8 @@ class Viewpoints:
     @classmethod
     def of(cls, drives: Sequence[tuple[Journal, Robot]], position: Floats) -> Self:
         tags = len(position)
-        best, anchor, places = np.full(tags, -np.inf), np.full((tags, 2), np.nan), [np.empty(0, np.int64)]
+        best, anchor = np.full(tags, -np.inf), np.full((tags, 2), np.nan)
+        places: list[Ints] = [np.empty(0, np.int64)]
         for tag, quality, state in _rated_reads(drives, position):
             np.fmax.at(best, tag, quality)
             leads = quality == best[tag]
