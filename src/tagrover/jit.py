@@ -1,9 +1,12 @@
 """How every Numba kernel is compiled."""
 
+import zlib
 from collections.abc import Callable
-from typing import TypeVar, cast
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -14,9 +17,22 @@ _OPTIONS = {"cache": True, "fastmath": _FAST_MATH, "error_model": "numpy", "nogi
 
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the machine code on disk for later runs."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    return cast(Function, numba.njit(**_OPTIONS)(_named_for_callees(function)))
 
 
 def inlined(function: Function) -> Function:
     """A kernel for inner loops, where a call that passes arrays would cost more than its work."""
-    return cast(Function, numba.njit(**_OPTIONS, forceinline=True)(function))
+    return cast(Function, numba.njit(**_OPTIONS, forceinline=True)(_named_for_callees(function)))
+
+
+def _named_for_callees(function: Any) -> Any:
+    """Numba's cache watches only a kernel's own file. A name that follows the kernels it imports keeps it fresh."""
+    checksum = 0
+    for callee in [each.py_func for each in function.__globals__.values() if is_jitted(each)]:
+        if callee.__module__ != function.__module__:
+            checksum = zlib.crc32(
+                callee.__qualname__.encode() + Path(callee.__code__.co_filename).read_bytes(), checksum
+            )
+    if checksum:
+        function.__qualname__ += f"_{checksum:x}"
+    return function

@@ -58,7 +58,8 @@ def new_run(out: str | PathLike[str]) -> Iterator[Path]:
     folder = Path(out).resolve()
     if folder.is_file():
         raise InputError("is a file; the output needs a folder", out)
-    occupied = folder.is_dir() and any(folder.iterdir())
+    # Drafts of runs that were killed, or are going on, stay where they are.
+    occupied = folder.is_dir() and any(not _is_draft(entry) for entry in folder.iterdir())
     if occupied and not _is_run(folder):
         raise InputError("holds files that are not a run; choose a new or empty folder", out)
     existed = folder.is_dir()
@@ -68,13 +69,17 @@ def new_run(out: str | PathLike[str]) -> Iterator[Path]:
         yield draft
         if occupied:
             backup = next(path for n in count(1) if not (path := folder.with_name(f"{folder.name}.{n}")).exists())
-            _move_entries([entry for entry in folder.iterdir() if entry != draft], backup)
+            _move_entries([entry for entry in folder.iterdir() if not _is_draft(entry)], backup)
         if existed:
             _move_entries(list(draft.iterdir()), folder)
         else:
             draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _is_draft(entry: Path) -> bool:
+    return entry.match(".*.partial")
 
 
 def _is_run(folder: Path) -> bool:

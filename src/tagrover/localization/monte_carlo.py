@@ -17,6 +17,7 @@ from tagrover.localization.settings import LocalizationSettings
 from tagrover.localization.tag_witness import TagWitness
 from tagrover.localization.tracking import Fix, Tracker
 from tagrover.localization.trust import Trust
+from tagrover.sensors.beams import Beams
 from tagrover.sensors.lidar import BeamModel, LikelihoodField
 from tagrover.sensors.motion import OdometryModel, travel
 from tagrover.sensors.tags import TagSensor
@@ -50,7 +51,7 @@ class MonteCarloLocalizer:
         )
         particles, motion = Particles(rng, settings.particles), OdometryModel(robot, rng)
         self._filter = ParticleFilter(particles, motion, [self._lidar] if tags is None else [self._lidar, tags])
-        self._tracker = Tracker(self._map, self._filter)
+        self._tracker = Tracker(self._map, self._filter, self._lidar)
         self._detector = detector or make_detector(settings.detector, settings.threshold)
         self._trust = Trust()
         self._recovery: Recovery | None = None  # while there is no track
@@ -87,40 +88,40 @@ class MonteCarloLocalizer:
         return estimate
 
     def _track(self, frame: Frame) -> Estimate:
-        fix = self._tracker.update(frame.scans, self._previous.scans if self._previous else (), self._lidar.noise.sigma)
+        fix = self._tracker.update(frame.scans, self._previous.scans if self._previous else ())
         search: Recovery | None = None  # made only if the detector asks
 
         def rival_lead() -> float:
             nonlocal search
-            search = search or self._search(fix.place)
+            search = search or self._search(frame, fix.place)
             return search.lead_over(fix.place)
 
         if self._previous is not None:
             score = self._detector.score(self._evidence(self._previous, frame, fix, rival_lead))
             if score > self._detector.threshold:
-                recovery = search or self._search(fix.place)
+                recovery = search or self._search(frame, fix.place)
                 return self._give_up(frame, recovery, self._detector.reason, kidnapped=self._trust.confirmed)
-        if not self._lidar.beams.hits.size:
+        if not Beams.of(frame.scans).hits.size:
             state, reason = self._trust.judge_blind(fix.place)
         else:
             state, reason = self._trust.judge_track(fix.place, fix.sag, travel(fix.step), frame.time)
         if state == State.TRACKING and search and min(fix.sag, search.lead_over(fix.place)) > _RIVALLED:
             state, reason = State.UNCERTAIN, "another place fits this scan better"
         if state == State.LOST:
-            return self._give_up(frame, search or self._search(fix.place), reason, kidnapped=False)
+            return self._give_up(frame, search or self._search(frame, fix.place), reason, kidnapped=False)
         return self._estimate(frame, fix.place, state, reason)
 
     def _recover(self, frame: Frame, recovery: Recovery) -> Estimate:
-        recovery.update(self._lidar.beams, self._lidar.noise.sigma, self._filter.step, still=self._filter.still)
+        recovery.update(Beams.of(frame.scans), self._lidar.noise.sigma, self._filter.step, still=self._filter.still)
         state, reason = self._trust.judge_search(recovery)
         if state == State.TRACKING:
             self._tracker.start_at(recovery.best)
             self._recovery = None
         return self._estimate(frame, recovery.best, state, reason)
 
-    def _search(self, last_known: Places) -> Recovery:
+    def _search(self, frame: Frame, last_known: Places) -> Recovery:
         recovery = Recovery(self._map, self._tags)
-        recovery.update(self._lidar.beams, self._lidar.noise.sigma, hint=last_known.poses[0])
+        recovery.update(Beams.of(frame.scans), self._lidar.noise.sigma, hint=last_known.poses[0])
         return recovery
 
     def _give_up(self, frame: Frame, recovery: Recovery, reason: str, kidnapped: bool) -> Estimate:
@@ -149,7 +150,7 @@ class MonteCarloLocalizer:
             fix.place.agreement[0],
             self._lidar.noise.sigma,
             rival_lead,
-            self._lidar.beams.hits.shape[1],
+            Beams.of(frame.scans).hits.shape[1],
             fix.sag,
             fix.place.unmapped[0],
             fix.slip,

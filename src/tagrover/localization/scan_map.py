@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagrover.geometry import Floats, Ints, Pose
+from tagrover.geometry import Floats, Ints, Pose, transform_points
 from tagrover.localization import _agreement
 from tagrover.localization.matching import match_scan, scan_fit
 from tagrover.localization.search import MapSearch, distinct
@@ -18,7 +18,7 @@ from tagrover.world import UNKNOWN, Estimate, Event, OccupancyGrid, State
 
 _MATCH_SIGMA_M, _FIT_SIGMA_M = 0.06, 0.08
 _MATCH_BEAMS, _CHECK_BEAMS, _GLANCE_BEAMS = 160, 72, 48
-_CANDIDATES, _FINALISTS = 250, 20
+_CANDIDATES = 250
 _ROUGH = np.diag([0.3, 0.3, 0.15]) ** 2
 
 Doubt = Callable[[Pose], Floats]
@@ -79,13 +79,16 @@ class ScanMap:
         glanced = self._check(few, noise, *match_scan(self.surfaces, few.hits, guesses, _ROUGH, sigma, reach=0.2))
         return self.match(beams, noise, glanced.ranked(count, doubt).poses, _ROUGH).ranked(count)
 
+    def without_unmapped(self, beams: Beams, map_from_base: Pose) -> Beams:
+        """Less the hits that end, from one pose, where the map knows nothing."""
+        hits = beams.hits
+        ends = transform_points(map_from_base, (hits[:2] + hits[4] * hits[2:4]).T)
+        column, row = np.clip(self.grid.to_cells(ends), 0, np.array(self.grid.cells.shape[::-1]) - 1).astype(int).T
+        return beams._replace(hits=hits.compress(~self._unexplored[row, column], axis=1))
+
     def candidates(self, beams: Beams) -> Pose:
         """Rough guesses from a search of the whole map."""
         return self._search.candidates(beams.hits, _CANDIDATES)
-
-    def search(self, beams: Beams, noise: float) -> Places:
-        """The places on the whole map that agree best with a scan."""
-        return self.match_best(beams, noise, self.candidates(beams), _FINALISTS)
 
     def _check(self, beams: Beams, noise: float, poses: Pose, covariances: Floats) -> Places:
         sigma = math.hypot(_FIT_SIGMA_M, noise, self._blur)

@@ -12,6 +12,7 @@ from tagrover.localization.filter import ParticleFilter
 from tagrover.localization.matching import SLIPS
 from tagrover.localization.scan_map import Places, ScanMap
 from tagrover.sensors.beams import Beams
+from tagrover.sensors.lidar import LidarModel
 from tagrover.sensors.motion import travel
 from tagrover.world import Scan
 
@@ -21,6 +22,7 @@ _RESEED_COUNT = 1000
 _NEW_VIEW = 0.03  # metres or radians; a robot that stands still sees the same errors again and again
 _SAG = 2.0  # deviations of agreement below the usual, from which the wheels may have slipped
 _BETTER, _MISFIT = 0.05, 0.2
+_AT_EDGE = 0.15  # the share of a scan that ends off the map
 _LEAP = 0.2  # metres or radians from the particles to the match
 _NOISE_MAX = 0.1  # a noisier lidar measures a step worse than the wheels do
 _BEAMS_MIN = 20  # fewer fit somewhere by chance
@@ -38,8 +40,8 @@ class Fix(NamedTuple):
 
 
 class Tracker:
-    def __init__(self, scan_map: ScanMap, particle_filter: ParticleFilter) -> None:
-        self._map, self._filter = scan_map, particle_filter
+    def __init__(self, scan_map: ScanMap, particle_filter: ParticleFilter, lidar: LidarModel) -> None:
+        self._map, self._filter, self._lidar = scan_map, particle_filter, lidar
         self._last: Places | None = None
         self._usual = 0.0  # agreement
         self._parked = np.zeros(3)  # the pose when the wheels last turned
@@ -58,9 +60,12 @@ class Tracker:
     def _hold(self, place: Places) -> None:
         self._last, self._usual, self._parked = place, place.agreement[0], place.poses[0]
 
-    def update(self, scans: tuple[Scan, ...], previous: tuple[Scan, ...], noise: float) -> Fix:
+    def update(self, scans: tuple[Scan, ...], previous: tuple[Scan, ...]) -> Fix:
         """Weigh the particles, which have followed the odometry, and find the pose."""
-        beams, odometry, last = Beams.of(scans), self._filter.step, self._last
+        beams, noise, odometry, last = self._lidar.beams, self._lidar.noise.sigma, self._filter.step, self._last
+        if last is not None and last.unmapped[0] > _AT_EDGE + noise:
+            # Weighing these beams would hold the robot back, where more of its scan lies on the map.
+            self._lidar.beams = self._map.without_unmapped(beams, compose(last.poses[0], odometry))
         novelty = 1.0 if last is None or self._filter.blind else min(travel(odometry) / _NEW_VIEW, 1.0)
         log_likelihood = self._filter.correct(novelty)
         if log_likelihood is None:
@@ -97,7 +102,8 @@ class Tracker:
         if beams.hits.shape[1] < _BEAMS_MIN:
             return place
         other = self._map.match_best(beams, noise, compose(predicted, SLIPS), 1)
-        return other if other.agreement[0] > max(place.agreement[0] + _BETTER + noise, 1.5 * _MISFIT) else place
+        bar = place.agreement[0] + max(place.unmapped[0] - other.unmapped[0], 0.0) + _BETTER + noise
+        return other if other.agreement[0] > max(bar, 1.5 * _MISFIT) else place
 
     def _against_odometry(self, last: Places, place: Places, noise: float) -> tuple[Pose, float]:
         odometry = self._filter.step

@@ -50,9 +50,11 @@ def offset(nearest: np.ndarray, patches: np.ndarray, x: float, y: float) -> tupl
         return 1e3, 0.0, 0.0, 0.0
     i = np.uint32(patch)
     dx, dy, nx, ny = x - patches[i, 0], y - patches[i, 1], np.float64(patches[i, 2]), np.float64(patches[i, 3])
-    if (nx == 0 and ny == 0) or abs(dx * ny - dy * nx) > 2.5:  # a post, or beyond the end of a wall
+    if nx == 0 and ny == 0:
         distance = np.sqrt(dx * dx + dy * dy + 1e-9)
         return distance, dx / distance, dy / distance, np.float64(patches[i, 4])
+    if abs(dx * ny - dy * nx) > 2.5:  # the wall may go on where the map ends, so this must not pull the robot back
+        return np.sqrt(dx * dx + dy * dy), nx, ny, 0.0
     return dx * nx + dy * ny, nx, ny, np.float64(patches[i, 4])
 
 

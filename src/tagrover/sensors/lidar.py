@@ -33,10 +33,12 @@ class RangeNoise:
             self.sigma = math.exp(self._mean)
 
 
-class _LidarModel:
+class LidarModel:
+    """What the two models share."""
+
     def __init__(self, beams: int) -> None:
         self.noise = RangeNoise()
-        self.beams: Beams  # all of the latest frame's
+        self.beams: Beams  # the latest frame's, of which some are weighed
         self._count = beams
 
     @property
@@ -51,7 +53,7 @@ class _LidarModel:
         return self.beams.hits.shape[1] > 0
 
 
-class LikelihoodField(_LidarModel):
+class LikelihoodField(LidarModel):
     """Weighs a beam by how near its end is to any surface."""
 
     _COST_PER_NAT = 255 / math.log(1 + 1 / _RANDOM)
@@ -76,7 +78,7 @@ class LikelihoodField(_LidarModel):
         )
 
 
-class BeamModel(_LidarModel):
+class BeamModel(LidarModel):
     """Weighs a beam by the range that the map predicts. It is slower, but sees walls in the way and beams that miss."""
 
     _SHORTFALLS = np.linspace(-4, 4, 129)  # in sigmas
