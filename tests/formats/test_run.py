@@ -1,0 +1,41 @@
+import pytest
+
+from tagrover.errors import InputError
+from tagrover.formats.run import new_run, open_run, write_summary
+
+
+def finish(out, **entries):
+    with new_run(out) as folder:
+        write_summary(folder, "test", entries)
+
+
+def test_an_earlier_run_is_kept(tmp_path):
+    for number in range(3):
+        finish(tmp_path / "run", number=number)
+    assert [open_run(tmp_path / name).summary["number"] for name in ("run.1", "run.2", "run")] == [0, 1, 2]
+
+
+def test_a_failed_run_leaves_everything_as_it_was(tmp_path):
+    finish(tmp_path / "run", number=0)
+    for name in "run", "other":
+        with pytest.raises(ZeroDivisionError), new_run(tmp_path / name) as folder:
+            write_summary(folder, "test", {"number": 1 // 0})
+    assert sorted(str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*")) == ["run", "run/summary.json"]
+
+
+def test_a_folder_of_other_files_is_refused(tmp_path):
+    (tmp_path / "summary.json").write_text('{"mine": true}')
+    with pytest.raises(InputError, match="not a run"):
+        finish(tmp_path)
+
+
+def test_what_a_killed_run_left_does_not_block_the_next(tmp_path):
+    (tmp_path / "run" / ".run.0123abcd.partial").mkdir(parents=True)
+    finish(tmp_path / "run", number=1)
+    assert open_run(tmp_path / "run").summary["number"] == 1
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "summary.json").write_text('{"format_version": 99}')
+    with pytest.raises(InputError, match="newer tagrover"):
+        open_run(tmp_path)
