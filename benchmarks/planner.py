@@ -10,7 +10,7 @@ import argparse
 import json
 import math
 import os
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +23,6 @@ from tagrover.formats.map_server import read_map
 from tagrover.navigation.pilot import make_policy
 from tagrover.navigation.settings import NavigationSettings
 from tagrover.navigation.spatial_map import view_points
-from tagrover.sensors.reader import ReaderModel
 from tagrover.sim import Faults, Simulator, make_store
 
 FIRST_SEED = 5000  # the planner was tuned on seeds below 20
@@ -52,13 +51,13 @@ class Case(NamedTuple):
 CASES = [
     *(Case("stores", store, 50) for store in ("concept", "concept-wide", "corners", "lab", "aisles")),
     *(Case("plans", store, 5) for store in PLANS),
-    Case("plans", "depot", 5, masks=True),
-    *(Case("people", store, 10, fault="people") for store in ("concept", "corners", "aisles", "lab")),
-    *(Case("baselines", store, 50, "lawnmower") for store in ("concept", "concept-wide")),
-    Case("baselines", "concept-wide", 50, "random"),
+    Case("plans", "depot", 2, masks=True),
+    *(Case("people", store, 6, fault="people") for store in ("concept", "corners", "aisles", "lab")),
+    Case("baselines", "concept", 20, "lawnmower"),
+    Case("baselines", "concept-wide", 50, "lawnmower"),
+    Case("baselines", "concept-wide", 20, "random"),
     *(Case("spacing", "concept-wide", 20, "lawnmower", spacing=spacing) for spacing in (3.25, 3.75)),
 ]
-generic_model = cache(ReaderModel.generic)
 
 
 def drive(case, seed):
@@ -75,15 +74,11 @@ def drive(case, seed):
         grid=store.grid if on_plan else None,
         keep_out=keep_out,
         speed_mask=speed,
-        model=generic_model(store.robot.antennas),
         settings=NavigationSettings(lane_spacing_m=case.spacing),
         seed=seed,
     )
     until_99 = {"step_limit": math.inf, "stop_at": 0.99} if case.policy == "lawnmower" else {}
-    episode = run_episode(
-        simulator, lambda *_, **__: pilot, seed=seed, known_map=on_plan, keep_out=keep_out, **until_99
-    )
-    return episode
+    return run_episode(simulator, lambda *_, **__: pilot, seed=seed, known_map=on_plan, keep_out=keep_out, **until_99)
 
 
 def measure(job):

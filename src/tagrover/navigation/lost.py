@@ -6,13 +6,15 @@ from tagrover.navigation.settings import NavigationSettings
 from tagrover.world import STOP, Command, Frame
 
 _FORGIVEN_AFTER_S = 30.0
+_TURN_RATE = 0.3
 
 
 class Search:
     """It stands still, then creeps ahead for a limited distance so that the localizer gets something new to see."""
 
-    def __init__(self, settings: NavigationSettings) -> None:
+    def __init__(self, settings: NavigationSettings, may_drive: bool = True) -> None:
         self._settings = settings
+        self._motion = Command(settings.creep_speed, 0.0) if may_drive else Command(0.0, _TURN_RATE)
         self._since = self._latest = -math.inf
         self._place: tuple[float, float] | None = None
         self._crept_m = self._spent_s = 0.0
@@ -41,4 +43,4 @@ class Search:
             self._place = x, y
         settled = frame.time - self._since >= self._settings.settle_s
         may_creep = self._crept_m < self._settings.creep_m and not self.exhausted
-        return Command(self._settings.creep_speed, 0.0) if settled and may_creep else STOP
+        return self._motion if settled and may_creep else STOP

@@ -38,7 +38,9 @@ class Pilot:
         self._settings = settings = settings or NavigationSettings()
         self.safety = SafetyLayer(robot, settings)
         self._masks = Masks(robot, settings, keep_out, speed_mask)
-        self._search = Search(settings)
+        blind_driving_is_safe = keep_out is None or not keep_out.occupied.any() or settings.creep_despite_keep_out
+        self._search = Search(settings, blind_driving_is_safe)
+        self._accountable = policy if isinstance(policy, Accountable) else None
         self._lost = False
 
     @property
@@ -50,14 +52,14 @@ class Pilot:
         """Why it stopped, in a phrase."""
         if self._lost and not self.policy.done:
             return "the robot could not find itself"
-        if isinstance(self.policy, Accountable):
-            return self.policy.outcome
+        if self._accountable is not None:
+            return self._accountable.outcome
         return "the policy is done" if self.policy.done else "still counting"
 
     @property
     def unreached(self) -> list[Gap]:
         """What was not covered, as far as the policy keeps track of that."""
-        return self.policy.unreached if isinstance(self.policy, Accountable) else []
+        return [] if self._accountable is None else self._accountable.unreached
 
     @property
     def path(self) -> Floats:

@@ -13,6 +13,7 @@ class NavigationSettings(Settings):
     settle_s: NonNegativeFloat = 2.0  # how long a lost robot stands before it creeps
     creep_m: NonNegativeFloat = 10.0  # how far it may creep to find itself
     creep_speed: PositiveFloat = 0.2
+    creep_despite_keep_out: bool = False  # a lost robot cannot tell where a keep-out zone is, so it only turns
     reader_wait_s: NonNegativeFloat = 300.0  # how long to wait for a dead reader before going home
     thoroughness: float = Field(0.995, ge=0.5, le=0.999999)  # the chance to aim for that a weak tag has been read
     lane_spacing_m: float | None = Field(None, ge=0.5)  # of the lawnmower; by default from the reader's range

@@ -1,4 +1,4 @@
-"""A short path that gives every target its dose, by ruin and recreate (Schrimpf et al., 2000)."""
+"""A short path that gives every target its dose, by ruin and recreate."""
 
 import math
 from collections.abc import Generator
