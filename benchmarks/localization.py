@@ -80,7 +80,7 @@ def amcl_step_ms(case, particles, scans=150):
 
     grid = read_map(case.parent / "map.yaml")
     laser = amcl.LaserParameters(0.5, 0.05, 0.05, 0.5, 0.2, 0.1, 0.05, 60)
-    peer = amcl.AMCL(particles, particles, 0.0, 0.0, amcl.MotionParameters(*[0.2] * 5), 2.0, laser, "differential")
+    peer = amcl.AMCL(particles, particles, 0.0, 0.0, amcl.MotionParameters(*[0.2] * 5), laser, "differential")
     peer.set_map(amcl.create_occupancy_grid_from_list(grid.cells.tolist(), grid.resolution, *grid.map_from_grid[:2]))
     peer.set_initial_pose(amcl.Vector3D(*start_of(case)), amcl.create_diagonal_covariance(0.06, 0.06, 0.02))
     peer.set_laser_pose(amcl.Vector3D(0, 0, 0))
@@ -146,7 +146,7 @@ def command(out, seed):
             usage = os.wait4(process.pid, 0)[2]
             runs.append([time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024])
         wall, cpu, memory = np.min(runs, axis=0)
-        return name, f"{wall:.2f}", f"{cpu:.2f}", f"{memory:.0f}"
+        return name, f"{wall:.2f}", f"{cpu:.2f}", f"{memory:.0f}" if len(arguments) > 1 else ""
 
     table("Command | Seconds | CPU seconds | Peak MB", [row("`--help`", ["--help"]), row("`localize`", whole)])
 

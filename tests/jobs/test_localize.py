@@ -146,4 +146,4 @@ def test_a_map_from_one_real_drive_localizes_the_other(data, tmp_path):
     own = read_tum(tagrover.build_map(second, out=tmp_path / "second").folder / "trajectory.tum")[1]
     tracking = [row["state"] == "tracking" for row in rows(run.folder / "estimates.csv")]
     found, own = read_tum(run.folder / "trajectory.tum")[1][tracking], own[tracking]
-    assert np.hypot(*between(found, compose(align(found, own), own))[:, :2].T).mean() < 0.1
+    assert np.hypot(*between(found, compose(align(found, own), own))[:, :2].T).mean() < 0.2

@@ -17,7 +17,7 @@ from tagrover.sensors.surfaces import Surfaces
 from tagrover.world import UNKNOWN, Estimate, Event, OccupancyGrid, State
 
 _MATCH_SIGMA_M, _FIT_SIGMA_M = 0.06, 0.08
-_MATCH_BEAMS, _CHECK_BEAMS, _GLANCE_BEAMS = 160, 72, 48
+_MATCH_BEAMS, _CHECK_BEAMS, _GLANCE_BEAMS = 128, 64, 48
 _CANDIDATES = 250
 _ROUGH = np.diag([0.3, 0.3, 0.15]) ** 2
 
