@@ -71,7 +71,7 @@ def test_a_given_map_of_any_resolution_and_yaw(resolution, yaw):
         return transform_points(grid.map_from_grid, np.c_[along, np.full(50, y)])
 
     assert [set(spatial.grey_at(across(y))) for y in (0.2, 1.2, 3.0, 5.0)] == [{0.5}, {1}, {1}, {0.5}]
-    assert max(spatial.room_along(*a, *b, 1) for a, b in zip(across(1), across(3), strict=True)) < 0.1
+    assert max(spatial.room_along(a, b, 1) for a, b in zip(across(1), across(3), strict=True)) < 0.1
 
 
 @given(st.lists(st.tuples(st.integers(-900, 900), st.integers(-900, 900)), min_size=1, max_size=6, unique=True))

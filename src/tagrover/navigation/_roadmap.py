@@ -91,7 +91,7 @@ def spread(
         horizon, cheapest, kept = cheapest + stride, np.inf, 0
         for k in range(count):
             node = queue[k]
-            here = cost[node]
+            here: float = cost[node]
             if here > horizon:
                 later[kept], cheapest, kept = node, min(cheapest, here), kept + 1
                 continue

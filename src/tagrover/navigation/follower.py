@@ -62,8 +62,8 @@ class Follower:
         k = 0
         while k + 1 < len(path) and distances[k] < _LOOKAHEAD_M and distances[k + 1] > distances[k] + 0.15:
             k += 1
-        wanted = min(self._least_m + 0.08, self._spatial.room_along(x, y, x, y, 1.0 + self._least_m) - 0.01)
-        clear = (point for point in path[k::-1] if self._spatial.room_along(x, y, *point, wanted + 0.01) >= wanted)
+        wanted = min(self._least_m + 0.08, self._spatial.room_along((x, y), (x, y), 1.0 + self._least_m) - 0.01)
+        clear = (point for point in path[k::-1] if self._spatial.room_along((x, y), point, wanted + 0.01) >= wanted)
         aim = next(clear, None)
         if aim is None:
             if time - self._detour[0] >= _DETOUR_EVERY_S:
@@ -77,7 +77,7 @@ class Follower:
         return Command(share * self._robot.speed_max, turn_by(error, self._robot))
 
     def fits(self, point: Point) -> bool:
-        return self._spatial.room_along(*point, *point, self._least_m) >= self._least_m - 0.005
+        return self._spatial.room_along(point, point, self._least_m) >= self._least_m - 0.005
 
     def _way_round(self, x: float, y: float, goal: Point, wanted: float) -> Point | None:
         """The furthest point in plain sight on the cheapest way to the goal, if there is one close by."""
@@ -96,8 +96,8 @@ class Follower:
         if not np.isfinite(cost[ends[1]]):
             return None
         way = middles_of(cells[_roadmap.descend(parent, int(ends[1]))[:8]] + origin).tolist()
-        wanted = min(wanted, min(self._spatial.room_along(*point, *point, wanted) for point in way) - 0.02)
-        clear = (point for point in way[:2:-1] if self._spatial.room_along(x, y, *point, wanted + 0.01) >= wanted)
+        wanted = min(wanted, min(self._spatial.room_along(point, point, wanted) for point in way) - 0.02)
+        clear = (point for point in way[:2:-1] if self._spatial.room_along((x, y), point, wanted + 0.01) >= wanted)
         return next(clear, way[:3][-1])
 
 

@@ -1,6 +1,7 @@
 """The spatial map builder of Wu et al., section III-A: an occupancy grid with the robot's trail."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,9 +61,9 @@ class SpatialMap:
         self._builder = GridBuilder(CELL_M)
         return bool(passing.any())
 
-    def room_along(self, x0: float, y0: float, x1: float, y1: float, cap: float) -> float:
+    def room_along(self, start: Sequence[float], end: Sequence[float], cap: float) -> float:
         """The least distance from a segment to anything forbidden, up to `cap`."""
-        left, bottom = self.flags.origin.tolist()
+        (left, bottom), (x0, y0), (x1, y1) = self.flags.origin.tolist(), start, end
         ends = x0 / CELL_M - left, y0 / CELL_M - bottom, x1 / CELL_M - left, y1 / CELL_M - bottom
         return _floor.room_along(self.flags.values, *ends, cap / CELL_M) * CELL_M
 
