@@ -1,4 +1,4 @@
-"""Kernels of the distances between scans. Points are float64 arrays of shape (n, 2); a result of NaN means bad input."""
+"""Kernels of the distances between scans. Points are float64 arrays of shape (n, 2); NaN means bad input."""
 
 import math
 
