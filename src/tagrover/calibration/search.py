@@ -23,6 +23,7 @@ _TEMPERINGS = 0.02, 0.05, 0.12, 0.3, 0.8
 # Decibels above the weakest reads that count as faint, with the weight of detections and misses.
 _STYLES = (5.0, 0.05), (2.0, 0.25), (0.0, 1.0)
 _ODOMETRY = 1.0, 0.3, 3.0
+_ERROR_WEIGHT = 8.0
 _CLEARLY = 0.05  # less surprise, which it takes to leave the usual odometry noise
 _INQUIRIES_MAX, _SAMPLES_MAX = 1600, 500_000
 _TUNING_PARTICLES, _TUNING_RUNS = 400, 4
@@ -128,9 +129,10 @@ def _tune(
         replay_logs(logs, replace(model, trust=trust), tags, robot, _TEMPERINGS, _TUNING_PARTICLES, seed)
         for trust in trusts
     ]
-    # One run is noisy, so its neighbours have a say.
-    surprise = np.pad([each.surprise for each in scores], ((0, 0), (1, 1)), mode="edge")
-    smoothed = surprise[:, :-2] + 2 * surprise[:, 1:-1] + surprise[:, 2:]
+    # What was learned of single tags fits these drives too well, so surprise alone would ask for too much trust.
+    costs = [each.surprise + (_ERROR_WEIGHT if model.site else 0) * np.log(each.error_m) for each in scores]
+    padded = np.pad(costs, ((0, 0), (1, 1)), mode="edge")
+    smoothed = padded[:, :-2] + 2 * padded[:, 1:-1] + padded[:, 2:]  # one run is noisy, so its neighbours have a say
     style, step = divmod(int(smoothed.argmin()), len(_TEMPERINGS))
     curves = {f"detections × {trust.detection:g}": each.error_m for trust, each in zip(trusts, scores, strict=True)}
     model = _with(replace(model, trust=trusts[style]), tempering=_TEMPERINGS[step])
