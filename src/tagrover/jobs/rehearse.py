@@ -122,16 +122,14 @@ def _count(stand_in: "StandIn", node: "subprocess.Popen[bytes]", speed: float, p
         stand_in.wait(lambda: stand_in.state, 0.5)
     while node.poll() is None:
         began = time.monotonic()
-        if asked and stand_in.state["mode"] != "counting" and stand_in.state["mode"] != "paused":
-            node.wait()  # for the stock list
         stand_in.step()
         if not asked and stand_in.state["state"] != "waiting" and stand_in.reader.reading:
             asked, refusal = stand_in.ask("start")
             if not asked:
                 raise InputError(f"the count did not start: {refusal}")
-            stand_in.state["mode"] = "counting"
         progress("Counting", simulator.truth.tags_read / max(len(simulator.store.goods), 1))
-        time.sleep(max(simulator.settings.step_s / speed - (time.monotonic() - began), 0))
+        pace = speed if stand_in.state["mode"] == "counting" else min(speed, 1)
+        time.sleep(max(simulator.settings.step_s / pace - (time.monotonic() - began), 0))
 
 
 @contextmanager

@@ -56,6 +56,11 @@ class CountFolder:
                 write_map(drive / MAP_FILE, grid)
             write_summary(folder, "run", {"partial": True, "outcome": "still counting, or killed"})
 
+    def resume(self) -> None:
+        """The robot file may have been mended in the meantime."""
+        write_robot(draft := self.drive / f".{ROBOT_FILE}", self._outfit.robot)
+        draft.replace(self.drive / ROBOT_FILE)
+
     def frames(self) -> Iterator[Frame]:
         with suppress(InputError):  # it may hold none yet
             yield from open_drive(self.drive).frames()

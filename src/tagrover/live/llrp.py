@@ -110,7 +110,7 @@ def inventory(
         assert spec.ro_report_spec is not None
         spec.ro_report_spec.custom.append(zebra(ZEBRA_REPORT_CONTENT, _ZEBRA_WITH_PHASE))
         (configuration,) = antennas.inventory_parameter_specs[0].antenna_configurations
-        flip = zebra(_ZEBRA_ANTENNA_CONFIG, zebra(_ZEBRA_QUERY_CONFIG, _ZEBRA_FLIP_TARGET).to_bytes())
+        flip = zebra(_ZEBRA_ANTENNA_CONFIG, zebra(_ZEBRA_QUERY_CONFIG, _ZEBRA_FLIP_TARGET).encode())
         configuration.air_protocol_inventory_command_settings[0].custom.append(flip)
     return spec
 

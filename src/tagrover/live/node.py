@@ -11,6 +11,7 @@ import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import OccupancyGrid
 from rclpy.clock import Clock, ClockType
+from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from sensor_msgs.msg import BatteryState, LaserScan
@@ -28,11 +29,6 @@ from tagrover.live.ros_messages import LATCHED, STATIC_TF
 from tagrover.live.session import Mode, Session
 from tagrover.live.settings import NodeParameters
 from tagrover.world import STOP
-
-try:
-    from rclpy.event_handler import SubscriptionEventCallbacks
-except ImportError:  # before Iron
-    from rclpy.qos_event import SubscriptionEventCallbacks
 
 _log = logging.getLogger(__name__)
 _TICK_S = 0.05

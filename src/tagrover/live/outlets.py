@@ -1,5 +1,6 @@
 """All that the node publishes."""
 
+import logging
 import threading
 import time
 from contextlib import suppress
@@ -30,6 +31,7 @@ try:
 except ImportError:  # a robot without Nav2
     ParticleCloud = None
 
+_log = logging.getLogger(__name__)
 _PARTICLES_MAX, _PARTICLES_EVERY_S, _DIAGNOSTICS_EVERY_S = 200, 0.2, 1.0
 _BOND_TIMEOUT_S = 4.0
 _COLOURS = {
@@ -57,6 +59,7 @@ class Outlets:
         self._path = self._open(Path, "tagrover/tour", ros.LATCHED)
         speeds = TwistStamped if parameters.enable_stamped_cmd_vel else Twist
         self._wheels = self._open(speeds, "cmd_vel", 1) if session.outfit.drives else None
+        self._waiting = ""
         self._due: dict[str, float] = {}
         self._shown_path: Floats = np.empty((0, 2))
         self._shown_run: Run | None = None
@@ -96,17 +99,24 @@ class Outlets:
         if self._is_due("diagnostics", _DIAGNOSTICS_EVERY_S):
             checks = check_localization(session, problem), check_count(session), check_reader(session)
             self._diagnostics.publish(ros.diagnostics(head, checks))
+            waiting = "" if session.has_scans and session.locator.estimate else checks[0].message
+            if waiting and waiting != self._waiting:
+                _log.warning("No pose: %s", waiting)
+            self._waiting = waiting
             if not session.has_scans:
                 self._state.publish(ros.diagnostics(ros.header(type(head.stamp)(), head.frame_id), checks[:2]))
-        if self._cloud and self._is_due("cloud", _PARTICLES_EVERY_S) and self._cloud.get_subscription_count():
-            poses = session.locator.particles()
-            poses = poses[:: len(poses) // _PARTICLES_MAX + 1].tolist()
-            particles = [Particle(pose=ros.pose(pose), weight=1 / len(poses)) for pose in poses]
-            self._cloud.publish(ParticleCloud(header=head, particles=particles))
+        if self._cloud and session.has_scans and self._is_due("cloud", _PARTICLES_EVERY_S):
+            self._send_particles(head)
         if self._is_due("path", self._parameters.markers_period):
             self._send_path(head)
         if self._is_due("markers", self._parameters.markers_period) or session.run is not self._shown_run:
             self._send_stock(head)
+
+    def _send_particles(self, head: Any) -> None:
+        if self._cloud.get_subscription_count() and len(poses := self._session.locator.particles()):
+            shown = poses[:: len(poses) // _PARTICLES_MAX + 1].tolist()
+            particles = [Particle(pose=ros.pose(pose), weight=1 / len(shown)) for pose in shown]
+            self._cloud.publish(ParticleCloud(header=head, particles=particles))
 
     def _send_path(self, head: Any) -> None:
         helm = self._session.helm

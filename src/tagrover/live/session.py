@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from tagrover.errors import InputError
 from tagrover.formats.run import Run
-from tagrover.geometry import Pose
+from tagrover.formats.timeline import TICK
 from tagrover.live.count_folder import CountFolder, is_same_map
 from tagrover.live.helm import Helm
 from tagrover.live.locator import Locator
@@ -71,8 +71,13 @@ class Session:
         elif self.mode != Mode.IDLE:
             self._next_map = grid
             _log.warning("The map has changed. This count keeps the old one.")
+        elif keep_pose and self.locator.placed and self.locator.estimate:
+            self.locator.set_map(grid, self.locator.estimate.map_from_base)
+        elif bookmark := self._folder.unfinished(grid):
+            self.locator.set_map(grid, bookmark.map_from_base, is_guess=True)
+            self._enter(Mode.IDLE, f"a count in {self.outfit.out} was broken off; `start` resumes it")
         else:
-            self.locator.set_map(grid, self._first_pose(grid, keep_pose))
+            self.locator.set_map(grid, self.outfit.start)
 
     def start(self) -> None:
         """Begin a count, or go on with one that was paused or broken off."""
@@ -82,6 +87,7 @@ class Session:
             grid = self.locator.grid
             if bookmark := self._folder.unfinished(grid):
                 self._times.follow(bookmark.time)
+                self._folder.resume()
             else:
                 self._folder.begin(grid)
                 self.preview = Preview(self.outfit.robot)
@@ -104,7 +110,8 @@ class Session:
         self._process(Frame(self._times.idle_time(self._clock(), self.locator.ready)))
         self._enter(Mode.LISTING, outcome)
         worker, logbook = ThreadPoolExecutor(1), self.logbook
-        self._listing = worker.submit(self._conclude, logbook, account | {"outcome": outcome, "partial": partial})
+        account |= self.locator.timings() | {"outcome": outcome, "partial": partial}
+        self._listing = worker.submit(self._conclude, logbook, account)
         worker.shutdown(wait=False)
         self.helm = self.logbook = None
 
@@ -188,7 +195,8 @@ class Session:
         for event in step.events:
             _log.warning("%s: %s", event.kind.capitalize(), event.reason)
         if self.logbook and not fault:
-            # A frame speaks for all the time since the one before it, and in a gap nobody listened.
+            if self._after_gap:  # a frame speaks for all the time since the one before, and nobody listened then
+                self.logbook.add(Frame(frame.time - TICK / 2, polled=()), None)
             self.logbook.add(replace(frame, polled=()) if self._after_gap else frame, self.command)
             self.preview.add(frame)
         self._after_gap = bool(fault)
@@ -206,15 +214,6 @@ class Session:
         if self._emergency:
             return "the emergency stop is pressed"
         return "the battery is low" if self._battery_low and self.outfit.drives and self.mode == Mode.IDLE else ""
-
-    def _first_pose(self, grid: OccupancyGrid, keep_pose: bool) -> Pose | None:
-        if keep_pose and self.locator.placed and self.locator.estimate:
-            return self.locator.estimate.map_from_base
-        if bookmark := self._folder.unfinished(grid):
-            self.note = "a count was broken off; `start` resumes it"
-            _log.info("%s holds a count that was broken off. Starting resumes it.", self.outfit.out)
-            return bookmark.map_from_base
-        return self.outfit.start
 
     def _enter(self, mode: Mode, note: str) -> None:
         if self.mode == Mode.COUNTING and self.outfit.drives:
