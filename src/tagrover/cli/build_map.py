@@ -1,6 +1,6 @@
 """`tagrover map`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option, echo
 
@@ -24,7 +24,7 @@ def build_map(
     config: flags.Config = None,
 ) -> None:
     """Build an occupancy grid, at the drive's poses or else by scan matching."""
-    given = dict(locals(), start=flags.parse_pose(start))
+    given: dict[str, Any] = dict(locals(), start=flags.parse_pose(start))
     from tagrover.jobs.build_map import build_map
 
     with show_progress() as progress:

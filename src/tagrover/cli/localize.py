@@ -1,6 +1,6 @@
 """`tagrover localize`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option, echo
 
@@ -45,7 +45,7 @@ def localize(
     config: flags.Config = None,
 ) -> None:
     """Find where the robot was: on a map, on known tags, or on both."""
-    given = dict(locals(), start=flags.parse_pose(start))
+    given: dict[str, Any] = dict(locals(), start=flags.parse_pose(start))
     from tagrover.jobs.localize import localize
 
     with show_progress() as progress:

@@ -13,8 +13,8 @@ from tagrover.settings import Settings
 class Mount(Settings):
     """A sensor's place in the base frame."""
 
-    x: float = Field(0.0, ge=-10, le=10)
-    y: float = Field(0.0, ge=-10, le=10)
+    x: float = Field(default=0.0, ge=-10, le=10)
+    y: float = Field(default=0.0, ge=-10, le=10)
     yaw_deg: float = 0.0
 
     @property
@@ -24,16 +24,16 @@ class Mount(Settings):
 
 class Antenna(Mount):
     port: int = Field(ge=1, le=1024)
-    z: float = Field(1.0, ge=0, le=20)
-    beam_deg: float = Field(70.0, gt=0, le=360)  # the half-power width; 360 is isotropic
+    z: float = Field(default=1.0, ge=0, le=20)
+    beam_deg: float = Field(default=70.0, gt=0, le=360)  # the half-power width; 360 is isotropic
 
 
 class Lidar(Mount):
     name: str = "lidar"  # in a bag, the scan's frame or topic
     upside_down: bool = False
     # A recorded scan states these itself; the simulator takes them from here.
-    beams: int = Field(360, ge=1, le=20_000)
-    field_deg: float = Field(360.0, gt=0, le=360)
+    beams: int = Field(default=360, ge=1, le=20_000)
+    field_deg: float = Field(default=360.0, gt=0, le=360)
     range_max: PositiveFloat = 12.0
 
 
