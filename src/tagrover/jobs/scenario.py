@@ -106,6 +106,8 @@ class Scenario:
                 pilots.append(make_pilot(self.policy, robot, self.config, **known, **masks))
             return pilots[0]
 
+        if endless:
+            options.setdefault("stop_at", 1.0)
         episode = run_episode(
             simulator,
             factory,
@@ -114,7 +116,7 @@ class Scenario:
             step_limit=self.step_limit,
             keep_out=self.keep_out,
             localization=self.config.localization,
-            **({"stop_at": 1.0} if endless else {}) | options,
+            **options,
         )
         cut_short = "every tag was read" if endless and episode.scanned == 1 else "the step limit was reached"
         outcome = pilots[0].outcome if episode.done else cut_short

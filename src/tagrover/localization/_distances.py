@@ -14,7 +14,7 @@ _BLOCK = 16  # a loop of whole blocks runs in vector instructions to its end
 def all_finite(points: Floats) -> bool:
     finite = True
     for value in points.flat:
-        finite &= abs(value) < np.inf
+        finite &= bool(abs(value) < np.inf)
     return finite
 
 
@@ -87,7 +87,7 @@ def hausdorff(p: Floats, q: Floats) -> float:
 
 
 @kernel
-def _cheapest_alignment(p: Floats, q: Floats, leash: bool) -> float:
+def _cheapest_alignment(p: Floats, q: Floats, leash: np.bool_) -> float:
     """The least sum of L1 distances over all monotone alignments; with `leash`, the least largest squared distance.
 
     The cells of an anti-diagonal do not depend on each other, so each is one vector loop, with q reversed to run the

@@ -37,7 +37,7 @@ def occupied_bins(state: np.ndarray, bin_m: float, bin_rad: float) -> int:
         column, row = np.int64(np.floor(state[0, i] / bin_m)), np.int64(np.floor(state[1, i] / bin_m))
         sector = np.int64(np.floor(_wrap(state[2, i]) / bin_rad))
         slot = np.uint16(column * 40503 + row * 9973 + sector * 199)
-        bins += 1 - np.int64(seen[slot])
+        bins += 1 - int(seen[slot] > 0)
         seen[slot] = 1
     return bins
 

@@ -51,7 +51,8 @@ class ParticleFilter:
 
     def __init__(self, particles: Particles, motion: OdometryModel, sensors: Sequence[SensorModel]) -> None:
         self.particles, self.motion, self.sensors = particles, motion, sensors
-        self.step, self.variance = np.zeros(3), np.zeros(3)  # of the latest propagation
+        self.step: Pose = np.zeros(3)  # of the latest propagation
+        self.variance: Floats = np.zeros(3)
         self.measured: list[SensorModel] = []  # the sensors that the latest frame completed a measurement of
         self._odometer = Odometer(motion)
 

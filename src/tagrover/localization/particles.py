@@ -23,6 +23,9 @@ class Cluster(NamedTuple):
 class Particles:
     """`count` fixes their number; without it KLD sampling chooses. `calibrating` ones carry the odometry's errors."""
 
+    weights: Floats
+    _log_weights: Floats
+
     def __init__(self, rng: np.random.Generator, count: int | None = None, calibrating: bool = False) -> None:
         self._rng, self._fixed_count = rng, count
         self._replace(np.zeros((6 if calibrating else 3, 0)))
@@ -66,7 +69,7 @@ class Particles:
         needed = freedom / (2 * _KLD_ERROR) * (1 - spread + math.sqrt(spread) * _KLD_QUANTILE) ** 3
         return min(max(round(needed), _COUNT_MIN), _COUNT_MAX)
 
-    def _replace(self, state: Floats) -> None:
+    def _replace(self, state: Pose) -> None:
         self.state = state  # a row for each of x, y, yaw and any calibration
         self.weights = np.ones(state.shape[1], np.float32)  # the heaviest has 1
         self._log_weights = np.zeros(state.shape[1], np.float32)

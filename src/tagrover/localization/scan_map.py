@@ -44,7 +44,7 @@ class Places(NamedTuple):
         return Estimate(time, self.poses[0], self.covariances[0], state, reason, self.fit[0], events)
 
     def pick(self, rows: Ints | slice) -> "Places":
-        return Places(*(column[rows] for column in self))
+        return Places._make(column[rows] for column in self)
 
     def ranked(self, limit: int, doubt: Doubt | None = None) -> "Places":
         """The best `limit` distinct ones, best first."""
