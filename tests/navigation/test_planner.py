@@ -60,6 +60,7 @@ def test_a_large_floor_is_planned_over_many_steps():
     assert not speeds[:20].any() and speeds.any()
     assert set(np.rint((x[(y > 6) & (y < 11)] - 1.9) / 2.8)) == set(range(10))
     assert np.hypot(np.diff(x), np.diff(y)).sum() < 280
+    assert pilot.policy._nodes.dtype == np.int32  # another type would compile the kernels again in mid-drive
 
 
 def test_it_keeps_out_of_what_the_map_does_not_know():

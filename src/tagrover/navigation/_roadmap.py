@@ -91,7 +91,7 @@ def spread(
         horizon, cheapest, kept = cheapest + stride, np.inf, 0
         for k in range(count):
             node = queue[k]
-            here: float = cost[node]
+            here = float(cost[node])
             if here > horizon:
                 later[kept], cheapest, kept = node, min(cheapest, here), kept + 1
                 continue
@@ -99,7 +99,7 @@ def spread(
             if is_goal[node]:
                 limit = min(limit, here + margin)
             for move in range(neighbours.shape[1]):
-                other, there = np.uint32(neighbours[node, move]), here + costs[node, move]
+                other, there = np.uint32(neighbours[node, move]), np.float32(here) + costs[node, move]
                 if there < cost[other]:
                     cost[other], parent[other], cheapest = there, node, min(cheapest, there)
                     if not is_open[other]:

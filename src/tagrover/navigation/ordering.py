@@ -13,6 +13,11 @@ _HOT_M, _COLD_M = 4.0, 0.15
 _NEIGHBOURS = 60
 
 
+def compile_kernel() -> None:
+    """A long tour may first be needed in mid-drive, which is no time to wait for the compiler."""
+    _ordering.anneal(np.arange(2), np.zeros((2, 2), np.float32), np.zeros((2, 1), np.int64), 1.0, np.zeros((0, 3)))
+
+
 def shortest_order(
     roadmap: Roadmap, stops: Nodes, is_open: bool, rng: np.random.Generator
 ) -> Generator[None, None, Nodes]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tagrover.geometry import Floats, Ints, Mask, wrap_angle
-from tagrover.navigation import _tour
+from tagrover.navigation import _tour, ordering
 from tagrover.navigation._floor import SEEN, SOLID
 from tagrover.navigation._radio import BEARINGS
 from tagrover.navigation.driver import GAP_SHARE, Driver, Work
@@ -47,6 +47,8 @@ class Planner(Driver):
         self._kind, self._trials, self._gaps_before = WALL, 0, math.inf
         self._facing: float | None = None
         self._sees_all_round = sum(lidar.field_deg for lidar in robot.lidars) >= 330
+        ordering.compile_kernel()
+        _tour.turn_to_face(self.rf.hazard, 0, 0, 0)  # for the same reason
 
     def _plan(self, roadmap: Roadmap) -> Work:
         cells = faces(roadmap)

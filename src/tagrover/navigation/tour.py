@@ -99,7 +99,9 @@ class Tour:
                 claimed[close] = True
                 stops.append(node)
         yield
-        order = yield from shortest_order(roadmap, np.array([*stops, self.nodes[-1]]), self._is_open, self._rng)
+        order = yield from shortest_order(
+            roadmap, np.array([*stops, self.nodes[-1]], np.int32), self._is_open, self._rng
+        )
         tour = Tour(survey, roadmap.route_through(np.append(self.nodes[0], order)), self._is_open, self._rng)
         tour.need = self.need.copy()
         return tour
