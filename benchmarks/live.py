@@ -44,7 +44,9 @@ def send_reads(reader, channels, stop):
 def usage(pid):
     """Resident megabytes, and processor seconds."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return int(fields[21]) * os.sysconf("SC_PAGESIZE") / 1e6, (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return int(fields[21]) * os.sysconf("SC_PAGESIZE") / 1e6, (int(fields[11]) + int(fields[12])) / os.sysconf(
+        "SC_CLK_TCK"
+    )
 
 
 def measure(folder, seconds):
@@ -81,7 +83,11 @@ def measure(folder, seconds):
     ms = np.array([received[stamp] - at for stamp, at in sent.items() if stamp in received]) / 1e6
     recorded = sum(len(frame.reads) for frame in open_drive(folder / "run/drive").frames())
     print(f"{len(ms):,} poses for {len(sent):,} scans of {BEAMS} beams, over {simulator.truth.metres:.0f} m")
-    print("Scan to pose, ms: median {:.2f}, p90 {:.2f}, p99 {:.2f}, most {:.1f}".format(*np.percentile(ms, [50, 90, 99, 100])))
+    print(
+        "Scan to pose, ms: median {:.2f}, p90 {:.2f}, p99 {:.2f}, most {:.1f}".format(
+            *np.percentile(ms, [50, 90, 99, 100])
+        )
+    )
     print(f"Reads: {reader.reported:,} sent, {recorded:,} recorded")
     print("Resident MB, at even times:", *(f"{megabytes:.1f}" for megabytes, _ in samples))
     print(f"Processor: {(samples[-1][1] - samples[0][1]) / seconds:.0%} of a core")

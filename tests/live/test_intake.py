@@ -60,7 +60,9 @@ def test_two_lidars_share_a_frame_and_one_may_be_upside_down():
         made.add_scan("scan", scan(time))
         made.add_scan("rear", scan(time + 0.5, "back"))
     back, front = frames(made)[-1].scans
-    assert (back.angle_step, front.angle_step) == (-0.5, 0.5) and np.allclose(np.abs(back.base_from_lidar), [0.5, 0, np.pi])
+    assert (back.angle_step, front.angle_step) == (-0.5, 0.5) and np.allclose(
+        np.abs(back.base_from_lidar), [0.5, 0, np.pi]
+    )
 
 
 def test_what_is_malformed_is_skipped_and_what_is_lacking_is_named():

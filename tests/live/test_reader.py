@@ -68,8 +68,8 @@ def test_it_reads_from_the_emulator_of_llrpkit():
     with emulator() as (emulated, do), Reader(("127.0.0.1", emulated.port), [1, 3], settings) as reader:
         eventually(lambda: reader.total > 100 and emulated.keepalive_acks and reader.polled == (1, 3))
         reads = reader.take()
-        do(emulated.set_antenna_connected(3, False))
-        eventually(lambda: reader.polled == (1,))
+        # A report that was already under way would show the antenna to be there.
+        eventually(lambda: do(emulated.set_antenna_connected(3, False)) or reader.polled == (1,))
     assert reader.power_dbm == 27
     assert set(reads.epcs.names) == {tag.epc.hex().upper() for tag in emulated.tags if tag.antennas[0] in (1, 3)}
     assert len(reads) > 10 * len(reads.epcs)  # tags answer again and again
@@ -179,7 +179,9 @@ def test_every_recorded_message_is_decoded(data):
     kinds |= {"GetReaderCapabilitiesResponse": 11, "GetReaderConfigResponse": 12, "ReaderEventNotification": 63}
     bodies = sorted(folder.rglob("*.bytes"))
     stream = b"".join(framed(kinds[path.name.partition("-")[0]], path.read_bytes()) for path in bodies)
-    found = through_the_wire(stream + (folder / "caps.dat").read_bytes() + (folder / "ro_access_reports.bin").read_bytes())
+    found = through_the_wire(
+        stream + (folder / "caps.dat").read_bytes() + (folder / "ro_access_reports.bin").read_bytes()
+    )
     assert len(found) == 61 and not any(isinstance(message, UnknownMessage) for message in found)
     for path, message in zip(bodies, found, strict=False):
         for tag, theirs in zip(
@@ -188,7 +190,12 @@ def test_every_recorded_message_is_decoded(data):
             strict=True,
         ):
             epc = base64.b64decode(theirs["EPC96"]["EPC"] or theirs["EPCData"]["EPC"]).hex().upper()
-            assert llrp.read_report(tag, ())[:4] == (epc, theirs["FirstSeenUTC"] / 1e6, theirs["AntennaID"], theirs["PeakRSSI"])
+            assert llrp.read_report(tag, ())[:4] == (
+                epc,
+                theirs["FirstSeenUTC"] / 1e6,
+                theirs["AntennaID"],
+                theirs["PeakRSSI"],
+            )
     for message in found:
         if isinstance(message, messages.GET_READER_CAPABILITIES_RESPONSE):
             capabilities = ReaderCapabilities(message)

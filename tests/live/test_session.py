@@ -4,12 +4,15 @@ import json
 import math
 import os
 import shutil
+import subprocess
 import sys
 import time
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from rosbags.rosbag2 import Reader
 
 import tagrover
 from tagrover.errors import InputError
@@ -28,6 +31,34 @@ from tagrover.sim import Kidnapping, Simulator
 from tagrover.world import NO_READS, STOP, Command, Frame, State
 
 STORE = small_shop()
+LATE_KERNELS = """
+import gc
+from numba.core.registry import CPUDispatcher
+from tagrover.jobs.localizers import make_localizer
+from tagrover.live.warm_up import warm_up
+from tagrover.navigation.pilot import make_policy
+from tagrover.rover import Rover
+from tagrover.sim import Faults, Kidnapping, Simulator, make_store
+
+def loaded():
+    kernels = [each for each in gc.get_objects() if type(each) is CPUDispatcher and ".sim." not in each.__module__]
+    return {(each.__name__, signature) for each in kernels for signature in each.signatures}
+
+def localizer(robot, grid, start, tags):
+    return make_localizer(robot, grid, tags, None, start, None, 0)
+
+def pilot(robot, grid):
+    return make_policy("planner", robot, grid=grid)
+
+store = make_store("aisles", 0)
+warm_up(store.robot, localizer, [pilot], True, False)
+before = loaded()
+simulator = Simulator(store, 0, Faults(people=5, kidnappings=(Kidnapping(step=500),)))
+rover = Rover(localizer(store.robot, store.grid, None, store.tags), policy=pilot(store.robot, store.grid))
+for _ in range(1000):
+    simulator.step(rover.step(simulator.frame).command)
+print(*(name for name, _ in loaded() - before))
+"""
 
 
 class Bench:
@@ -50,7 +81,9 @@ class Bench:
             return MonteCarloLocalizer(grid, robot, pose)
 
         outfit = Outfit(STORE.robot, out, localizer, make_list, pilot(policy), pilot("planner"), grid=STORE.grid)
-        self.outfit = replace(outfit, **{"start": STORE.start, "navigation": NavigationSettings(stale_s=1000)} | changes)
+        self.outfit = replace(
+            outfit, **{"start": STORE.start, "navigation": NavigationSettings(stale_s=1000)} | changes
+        )
         self.boot()
 
     def boot(self):
@@ -208,7 +241,10 @@ def test_a_low_battery_sends_it_home(tmp_path, policy):
     assert bench.from_home > 1
     bench.session.set_battery(0.15)
     bench.drive(2000)
-    assert bench.from_home < 0.5 and (bench.result()["outcome"], bench.result()["partial"]) == ("the battery is low", True)
+    assert bench.from_home < 0.5 and (bench.result()["outcome"], bench.result()["partial"]) == (
+        "the battery is low",
+        True,
+    )
     with pytest.raises(InputError, match="battery"):
         bench.session.start()
 
@@ -255,13 +291,27 @@ def test_a_map_may_come_late_but_not_change_a_count(tmp_path):
     assert bench.session.locator.grid is other
 
 
+def test_other_tools_open_the_recording(whole):
+    with Reader(whole[0] / "drive") as bag:
+        counts = Counter(connection.topic for connection, _, _ in bag.messages())
+    assert counts["/map"] == 1 and counts["/amcl_pose"] == counts["/scan"] == counts["/odom"] <= counts["/cmd_vel"]
+
+
+def test_no_kernel_is_left_to_compile_while_the_robot_drives():
+    """In a new process, which has loaded none."""
+    done = subprocess.run([sys.executable, "-c", LATE_KERNELS], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == []
+
+
 def test_a_recording_cut_anywhere_gives_its_start(tmp_path, whole):
     drive = shutil.copytree(whole[0] / "drive", tmp_path / "drive")
     all_of_it = [frame.estimate for frame in open_drive(drive).frames()]
     os.truncate(drive / "drive_0.mcap", (drive / "drive_0.mcap").stat().st_size * 3 // 4)
     start = [frame.estimate for frame in open_drive(drive).frames()]
     assert 0 < len(start) < len(all_of_it)
-    assert all((ours.map_from_base == theirs.map_from_base).all() for ours, theirs in zip(start, all_of_it, strict=False))
+    assert all(
+        (ours.map_from_base == theirs.map_from_base).all() for ours, theirs in zip(start, all_of_it, strict=False)
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """`tagrover run`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
@@ -44,7 +44,7 @@ def run(
     config: flags.Config = None,
 ) -> None:
     """The live robot: a ROS 2 node in place of nav2_amcl that counts, and may drive."""
-    given = dict(locals(), start=flags.parse_pose(start), ros_args=ros_args or ())
+    given: dict[str, Any] = dict(locals(), start=flags.parse_pose(start), ros_args=ros_args or ())
     import logging
 
     from tagrover.jobs.run import run

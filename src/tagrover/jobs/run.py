@@ -78,7 +78,9 @@ def run(
 
     def localizer_for(body: Robot, grid: OccupancyGrid, pose: Pose | None, known: Any = landmarks) -> Localizer:
         known = known if reader is not None and body.antennas else None
-        return make_localizer(body, grid, known, radio, pose, settings.localization, seed)
+        return make_localizer(
+            body, grid, known, radio, None if pose is None else pose.tolist(), settings.localization, seed
+        )
 
     def pilot_for(name: AnyPath, body: Robot, grid: OccupancyGrid | None, masked: bool = True) -> Pilot:
         masks: dict[str, Any] = {"keep_out": keep, "speed_mask": slow} if masked else {}
@@ -126,9 +128,8 @@ def _reader_at(address: str, robot: Robot, settings: Config) -> Callable[[Callab
 
 
 def _check_flags(flags: dict[str, Any]) -> None:
-    given = {name for name, value in flags.items() if value not in (None, False, (), [])} | (
-        set() if flags["ros"] else {"no_ros"}
-    )
+    flags = flags | {"no_ros": not flags["ros"], "ros_args": list(flags["ros_args"]) or None}
+    given = {name for name, value in flags.items() if value is not None and value is not False}
     needs = {"reader": "out", "out": "reader", "policy": "reader", "tour": "reader", "once": "reader"}
     needs |= {"no_ros": "reader", "minutes": "no_ros"}
     clashes = [("no_map", "map"), ("no_map", "tour")]
@@ -145,10 +146,8 @@ def _check_flags(flags: dict[str, Any]) -> None:
         raise InputError("needs a number above 0", place="--minutes")
     if flags["ros_args"] and flags["ros_args"][0] != "--ros-args":
         raise InputError(f"no such option: {flags['ros_args'][0]}; those for ROS follow --ros-args")
-    for name in (
-        given & {"previous", "model", "robot", "tags", "expected", "catalogue", "zones"} if flags["out"] else ()
-    ):
-        if Path(flags[name]).resolve().is_relative_to(Path(flags["out"]).resolve()):
+    for name in given & {"previous", "model", "robot", "map", "tags", "expected", "catalogue", "zones"}:
+        if "out" in given and Path(flags[name]).resolve().is_relative_to(Path(flags["out"]).resolve()):
             raise InputError("lies in --out, which the next count sets aside; choose another --out", place=_flag(name))
 
 

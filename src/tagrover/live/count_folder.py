@@ -87,5 +87,5 @@ class CountFolder:
 def is_same_map(one: OccupancyGrid | None, other: OccupancyGrid | None) -> bool:
     if one is None or other is None:
         return one is other
-    placings = (np.append(grid.map_from_grid, grid.resolution) for grid in (one, other))
-    return np.array_equal(one.cells, other.cells) and np.allclose(*placings, rtol=0, atol=1e-6)
+    ours, theirs = (np.append(grid.map_from_grid, grid.resolution) for grid in (one, other))
+    return np.array_equal(one.cells, other.cells) and np.allclose(ours, theirs, rtol=0, atol=1e-6)

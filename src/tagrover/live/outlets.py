@@ -128,7 +128,8 @@ class Outlets:
 
     def _send_stock(self, head: Any) -> None:
         """Rough places while counting, and the stock list's once it is made."""
-        run, places = self._session.run, dict.fromkeys(_COLOURS, np.empty((0, 3)))
+        run = self._session.run
+        places: dict[Status, Floats] = dict.fromkeys(_COLOURS, np.empty((0, 3)))
         is_new, self._shown_run = run is not self._shown_run, run
         if run is not None and is_new:
             stock = read_stock(run.folder)

@@ -147,6 +147,10 @@ class Reader:
         if capabilities.is_impinj:
             self._ask(wire, impinj.IMPINJ_ENABLE_EXTENSIONS())
         self._ask(wire, self._configuration())
+        if capabilities.is_impinj:  # so that it gives up a dead link too, and lets us back in
+            monitor = impinj.ImpinjLinkMonitorConfiguration(link_monitor_mode=1, link_down_threshold=round(_DEAD))
+            with suppress(LLRPStatusError):
+                self._ask(wire, messages.SET_READER_CONFIG(custom=[monitor]))
         antennas = messages.GET_READER_CONFIG(requested_data=enums.GetReaderConfigRequestedData.AntennaProperties)
         found = self._ask(wire, antennas).antenna_properties
         self._unplugged = frozenset(each.antenna_id for each in found if not each.antenna_connected)
@@ -222,6 +226,8 @@ class Reader:
             if report.epc:
                 self._arrived.append(report._replace(time=self._latest))
                 self.total += 1
+            if report.port in self._unplugged:  # some antennas escape the reader's detection
+                self._unplugged -= {report.port}
 
     def _notice(self, events: params.ReaderEventNotificationData) -> None:
         if antenna := events.antenna_event:

@@ -9,15 +9,17 @@ from tagrover.settings import Settings
 
 
 class ReaderSettings(Settings):
-    power_dbm: float | None = Field(None, ge=0, le=40)  # by default, the most that the reader allows
-    session: int = Field(0, ge=0, le=3)  # Gen2's; in session 0 a tag forgets at once that it has answered
-    tag_population: int = Field(64, ge=1, le=65_535)  # about how many tags are in view at a time
-    mode: int | None = Field(None, ge=0, le=65_535)  # from the reader's table of RF modes; by default its own choice
-    keepalive_s: float = Field(1.0, ge=0.05, le=10)
+    power_dbm: float | None = Field(default=None, ge=0, le=40)  # by default, the most that the reader allows
+    session: int = Field(default=0, ge=0, le=3)  # Gen2's; in session 0 a tag forgets at once that it has answered
+    tag_population: int = Field(default=64, ge=1, le=65_535)  # about how many tags are in view at a time
+    mode: int | None = Field(
+        default=None, ge=0, le=65_535
+    )  # from the reader's table of RF modes; by default its own choice
+    keepalive_s: float = Field(default=1.0, ge=0.05, le=10)
 
 
 class LiveSettings(Settings):
-    battery_low: float = Field(0.2, ge=0, le=1)  # the charge at which the robot heads home
+    battery_low: float = Field(default=0.2, ge=0, le=1)  # the charge at which the robot heads home
     resume_hours: NonNegativeFloat = 6.0  # a count that was broken off longer ago is set aside
 
 
@@ -31,12 +33,12 @@ class NodeParameters(Settings):
     map_topic: str = "map"
     first_map_only: bool = False
     tf_broadcast: bool = True
-    transform_tolerance: float = Field(1.0, ge=0, le=3600)
+    transform_tolerance: float = Field(default=1.0, ge=0, le=3600)
     set_initial_pose: bool = False
     always_reset_initial_pose: bool = False
-    initial_x: float = Field(0.0, alias="initial_pose.x")
-    initial_y: float = Field(0.0, alias="initial_pose.y")
-    initial_yaw: float = Field(0.0, alias="initial_pose.yaw")
+    initial_x: float = Field(default=0.0, alias="initial_pose.x")
+    initial_y: float = Field(default=0.0, alias="initial_pose.y")
+    initial_yaw: float = Field(default=0.0, alias="initial_pose.yaw")
     robot_model_type: str = ""
     laser_min_range: float = -1.0  # 0 or less leaves it to the scan
     laser_max_range: float = 100.0
