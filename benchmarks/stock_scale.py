@@ -32,7 +32,7 @@ READS_PER_S = 1100  # the fastest readers
 def record(store: Store, reads: int, folder: Path) -> None:
     """One survey of the store, slow enough to make this many reads."""
     route = survey_route(store)
-    speed = np.hypot(*np.diff(route, axis=0).T).sum() * READS_PER_S / reads * 0.91
+    speed = np.hypot(*np.diff(route, axis=0).T).sum() * READS_PER_S / reads * 0.755  # some replies are garbled
     settings = SimulatorSettings(step_s=0.2, radio=RadioSettings(reads_per_s=READS_PER_S))
     blind = replace(store, robot=store.robot.model_copy(update={"lidars": ()}))
     folder.mkdir(parents=True, exist_ok=True)

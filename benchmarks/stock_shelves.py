@@ -8,7 +8,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +24,11 @@ BETWEEN_SHELVES_Y = 0.0, 1.8, 3.0
 
 
 def count(out: Path, *flags: object) -> float:
-    began = time.perf_counter()
+    """The seconds of CPU that the command takes."""
+    began = sum(os.times()[2:4])
     command = [Path(sys.executable).with_name("tagrover"), "count", *map(str, flags), "--out", out]
     subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - began
+    return sum(os.times()[2:4]) - began
 
 
 def measure(scratch: Path, scored: np.ndarray, epcs: list[str], *flags: object) -> np.ndarray:

@@ -9,7 +9,7 @@ from tagrover.stock.listing import Reason, StockList, Texts
 from tagrover.stock.viewpoints import line_of_sight
 
 _NEIGHBOURS, _TOGETHER = 12, 4
-_VIEWS_MIN = 5.0  # a tag that should have been read from this many places is hardly ever missed from all
+_VIEWS_MIN = 4.0  # a tag that should have been read from this many places is hardly ever missed from all
 _MOVED_SIGMAS = 4.0  # errors have long tails: a tag may be placed on the wrong side of its aisle
 _UNCOVERED_MAX = 0.01
 _UNSEEN_MAX = 0.1
