@@ -76,6 +76,13 @@ def test_a_wrong_start_is_never_tracked_and_is_no_kidnapping():
     assert [kind for _, kind in events] == ["lost", "recovered"]
 
 
+def test_a_start_that_fits_fairly_is_not_believed_while_another_place_fits_better():
+    room, poses = floor(10, 6, [(2, 1, 3.5, 2.2)]), np.tile([5.0, 3, 0], (70, 1))
+    track, events = run(drive(room, poses), np.array([5, 3, np.pi]), ScanMap(room))
+    assert abs(between(poses, track.map_from_base))[track.tracking].max() < 0.05
+    assert [kind for _, kind in events] == ["lost", "recovered"]
+
+
 def test_a_kidnapping_is_reported_once_and_the_robot_is_lost_before_it_recovers():
     poses = np.vstack([circle(30), circle(20, start=3.5)])
     track, events = run(drive(OFFICE, poses, steps=[STEP] * 49), poses[0])

@@ -89,7 +89,7 @@ class MonteCarloLocalizer:
 
     def _track(self, frame: Frame) -> Estimate:
         fix = self._tracker.update(frame.scans, self._previous.scans if self._previous else ())
-        search: Recovery | None = None  # made only if the detector asks
+        search: Recovery | None = None  # made only if the detector or the trust asks
 
         def rival_lead() -> float:
             nonlocal search
@@ -104,7 +104,7 @@ class MonteCarloLocalizer:
         if not Beams.of(frame.scans).hits.size:
             state, reason = self._trust.judge_blind(fix.place)
         else:
-            state, reason = self._trust.judge_track(fix.place, fix.sag, travel(fix.step), frame.time)
+            state, reason = self._trust.judge_track(fix.place, fix.sag, travel(fix.step), frame.time, rival_lead)
         if state == State.TRACKING and search and min(fix.sag, search.lead_over(fix.place)) > _RIVALLED:
             state, reason = State.UNCERTAIN, "another place fits this scan better"
         if state == State.LOST:

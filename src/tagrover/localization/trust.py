@@ -1,6 +1,7 @@
 """When a pose deserves to be called tracking."""
 
 import math
+from collections.abc import Callable
 
 from tagrover.localization.recovery import PLAUSIBLE, Recovery
 from tagrover.localization.scan_map import Places
@@ -12,6 +13,7 @@ _CONVINCING = 0.8  # agreement that a wrong map hardly gives
 _FAIR, _FAIR_AT_START = 0.6, 0.65
 _BELOW_TYPICAL = 0.15  # on a proven map, a found place may agree this much less than the track did
 _CLEAR = 0.03  # so few beams through walls mean that whatever does not fit stands in front of the map's walls
+_OUTDONE = 0.15  # a start is not believed while another place agrees so much better
 _PROOF_TRAVEL = 5.0  # metres or radians of fair agreement that are as convincing
 _MISFIT, _MISFIT_S, _MISFIT_SCANS = 0.1, 5.0, 8
 _SAG = 0.45
@@ -34,16 +36,22 @@ class Trust:
         """Start again from no confirmed pose."""
         self.confirmed, self._proof, self._good_scans, self._misfits = False, 0.0, 0, 0
 
-    def judge_track(self, place: Places, sag: float, moved: float, time: float) -> Verdict:
+    def judge_track(
+        self, place: Places, sag: float, moved: float, time: float, rival_lead: Callable[[], float]
+    ) -> Verdict:
+        """`rival_lead` searches the whole map, and is asked only about a start that is not yet confirmed."""
         agreement = place.agreement[0]
-        excused = agreement + place.unmapped[0] * self.confirmed
-        self._misfits = self._misfits + 1 if excused < (_MISFIT if self.confirmed else PLAUSIBLE) else 0
+        if self.confirmed:
+            misfit = agreement + place.unmapped[0] < _MISFIT
+        else:
+            misfit = agreement < PLAUSIBLE or rival_lead() > _OUTDONE
+        self._misfits = self._misfits + 1 if misfit else 0
         self._misfit_since = time if self._misfits <= 1 else self._misfit_since
         if self._misfits >= _MISFIT_SCANS and time - self._misfit_since >= _MISFIT_S:
             return State.LOST, "the scans have stopped fitting the map" if self.confirmed else "the start does not fit"
         if not self.confirmed:
-            unobstructed = agreement > PLAUSIBLE and place.crossing[0] < _CLEAR
-            if not (agreement > _FAIR_AT_START or unobstructed or self._convinces(agreement, moved)):
+            fits = agreement > _FAIR_AT_START or place.crossing[0] < _CLEAR or self._convinces(agreement, moved)
+            if misfit or not fits:
                 return State.UNCERTAIN, "the scans have not confirmed the start"
             self.confirmed = self._map_proven = True
         if self._misfits or sag > _SAG:
