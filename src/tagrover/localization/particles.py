@@ -60,7 +60,9 @@ class Particles:
 
     def best_cluster(self, reach_m: float = 1.0, reach_rad: float = 0.6) -> Cluster:
         """The heaviest group of particles, which is a place where the robot may be, unlike the mean of them all."""
-        return Cluster(*_particles.best_cluster(self.state, self.weights, self.weights.argmax(), reach_m, reach_rad))
+        return Cluster(
+            *_particles.best_cluster(self.state, self.weights, int(self.weights.argmax()), reach_m, reach_rad)
+        )
 
     def _kld_count(self) -> int:
         """The bound of Fox's KLD sampling, on the bins that the cloud covers before it is thinned."""
