@@ -2,11 +2,12 @@
 
 import math
 
-from tagrover.geometry import Pose, invert
+from tagrover.geometry import Pose, between, invert
 from tagrover.localization import _agreement
 from tagrover.sensors.beams import Beams, thin
 from tagrover.world import Scan
 
+LEAP = 0.2  # metres or radians from a guess to its match
 _BEAMS = 48
 
 
@@ -22,3 +23,14 @@ def scan_change(before: tuple[Scan, ...], after: tuple[Scan, ...], before_from_a
             same, different = _agreement.with_scan(*fan, base_from_other, hits, tolerance)
             confirmed, refuted = confirmed + same, refuted + different
     return refuted / (confirmed + refuted)
+
+
+def refutes_leap(
+    before: tuple[Scan, ...], after: tuple[Scan, ...], last: Pose, leap: Pose, guess: Pose, noise: float
+) -> bool:
+    """Whether the two scans are more alike if the robot went from `last` to the guess than if it leapt.
+
+    People and moved fixtures can fool a match to the map, but the previous scan saw them too.
+    """
+    leapt, stayed = (scan_change(before, after, between(last, pose), noise) for pose in (leap, guess))
+    return leapt > stayed + 0.05

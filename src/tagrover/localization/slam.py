@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tagrover.geometry import Floats, Pose, between, compose
-from tagrover.localization.change import scan_change
+from tagrover.localization.change import LEAP, refutes_leap, scan_change
 from tagrover.localization.filter import Odometer
 from tagrover.localization.mapping import GridBuilder
 from tagrover.localization.matching import SLIPS, match_scan, scan_fit
@@ -65,6 +65,12 @@ class ScanMatchingLocalizer:
         guess = self._pose if self._previous is None else compose(self._pose, step)
         prior = np.diag(_FLOOR + np.array([variance[:2].max(), variance[:2].max(), variance[2]]))
         pose, covariance, fit = self._match(thin(beams.hits, _BEAMS), guess, prior)
+        if (
+            self._previous
+            and travel(between(guess, pose)) > LEAP
+            and refutes_leap(self._previous.scans, frame.scans, self._pose, pose, guess, self._noise.sigma)
+        ):
+            pose, covariance = guess, prior
         measured = between(self._pose, pose)
         if self._previous and beams.hits.size and fit < _BROKEN_FIT * self._usual_fit:
             if self._torn:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tagrover.geometry import Floats, Pose, between, compose, wrap_angle
 from tagrover.localization.baseline import Baseline
-from tagrover.localization.change import scan_change
+from tagrover.localization.change import LEAP, refutes_leap
 from tagrover.localization.filter import ParticleFilter
 from tagrover.localization.matching import SLIPS
 from tagrover.localization.scan_map import Places, ScanMap
@@ -23,7 +23,6 @@ _NEW_VIEW = 0.03  # metres or radians; a robot that stands still sees the same e
 _SAG = 2.0  # deviations of agreement below the usual, from which the wheels may have slipped
 _BETTER, _MISFIT = 0.05, 0.2
 _AT_EDGE = 0.15  # the share of a scan that ends off the map
-_LEAP = 0.2  # metres or radians from the particles to the match
 _NOISE_MAX = 0.1  # a noisier lidar measures a step worse than the wheels do
 _BEAMS_MIN = 20  # fewer fit somewhere by chance
 _WHEEL_ERROR = np.array([0.1, 0.1, 0.05])  # with four sigmas, the most that odometry ordinarily errs by
@@ -82,12 +81,9 @@ class Tracker:
                 place = self._after_slip(beams, noise, compose(last.poses[0], odometry), place)
             sag = max(self._usual - (agreement := place.agreement[0]), 0.0)
             self._usual += 0.25 * (agreement - self._usual)
-            leapt = travel(between(cloud.mean, place.poses[0])) > _LEAP + noise
-            # A match to the wrong walls is worse than none. People and moved fixtures fool the map, but the previous
-            # scan saw them too, and so tells a leap that happened from one that did not.
-            if agreement < _MISFIT or (
-                leapt and not _bears_out(previous, scans, noise, last.poses[0], place, cloud.mean)
-            ):
+            leapt = travel(between(cloud.mean, place.poses[0])) > LEAP + noise
+            refuted = leapt and refutes_leap(previous, scans, last.poses[0], place.poses[0], cloud.mean, noise)
+            if agreement < _MISFIT or refuted:  # a match to the wrong walls is worse than none
                 place = place._replace(poses=guess, covariances=covariance[None])
             elif leapt:
                 self._filter.particles.scatter(place.poses, _MATCHED_SIGMAS, len(self._filter.particles))
@@ -119,10 +115,3 @@ class Tracker:
             return odometry, slip
         self._filter.motion.learn(odometry, step)
         return step, slip
-
-
-def _bears_out(
-    previous: tuple[Scan, ...], scans: tuple[Scan, ...], noise: float, last: Pose, place: Places, otherwise: Pose
-) -> bool:
-    there, here = (scan_change(previous, scans, between(last, pose), noise) for pose in (place.poses[0], otherwise))
-    return there <= here + _BETTER
