@@ -60,6 +60,14 @@ def test_it_tracks_with_no_odometry():
     assert not events
 
 
+def test_odometry_that_starts_again_from_zero_is_not_followed():
+    poses, steps = circle(50), np.tile(STEP, (49, 1))
+    steps[29] = -40, 15, 2
+    track, events = run(drive(OFFICE, poses, steps), poses[0])
+    assert errors(track, poses).max() < 0.05
+    assert not events
+
+
 def test_it_finds_itself_with_no_start():
     poses = circle(10, start=2.0)
     track, events = run(drive(OFFICE, poses), None)

@@ -1,5 +1,6 @@
 """The particle filter's loop, for any set of sensors."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,27 +13,28 @@ from tagrover.world import Frame
 
 _STILL = 0.002  # metres or radians
 _BLIND_SPEEDS = np.array([0.5, 0.3, 0.6])  # forward, left and round: how a robot with no odometry may have moved
+_LEAP_M, _SPEED_MAX = 5.0, 3.0  # odometry that jumps so much further than a robot can drive was reset
 
 
 class Odometer:
     """The motion since it was last read."""
 
     def __init__(self, motion: OdometryModel) -> None:
+        self.blind = False  # the odometry missed some of the motion that was last read
         self._motion = motion
         self._then: Pose | None = None
         self._now: Pose | None = None
         self._time: float | None = None
         self._blind_s = 0.0
 
-    @property
-    def blind(self) -> bool:
-        """Whether the latest frame had no odometry."""
-        return self._now is None
-
     def add(self, frame: Frame) -> None:
-        if self._time is not None and (frame.odom_from_base is None or self._then is None):
-            self._blind_s += frame.time - self._time
-        self._now, self._time = frame.odom_from_base, frame.time
+        before, now = self._now, frame.odom_from_base
+        elapsed = 0.0 if self._time is None else frame.time - self._time
+        if before is not None and now is not None and _was_reset(before, now, elapsed):
+            self._then = None
+        if now is None or self._then is None:
+            self._blind_s += elapsed
+        self._now, self._time = now, frame.time
         if self._then is None:
             self._then = self._now
 
@@ -40,10 +42,15 @@ class Odometer:
         """The step, and its variance forward, left and round."""
         step = np.zeros(3) if self._then is None or self._now is None else between(self._then, self._now)
         variance = self._motion.variance(step)
+        self.blind = self._blind_s > 0 or self._now is None
         if self._blind_s:
             variance += (_BLIND_SPEEDS * min(self._blind_s, 1.0)) ** 2
         self._then, self._blind_s = self._now, 0.0
         return step, variance
+
+
+def _was_reset(before: Pose, now: Pose, elapsed: float) -> bool:
+    return math.hypot(now.item(0) - before.item(0), now.item(1) - before.item(1)) > _LEAP_M + _SPEED_MAX * elapsed
 
 
 class ParticleFilter:
