@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -73,8 +74,19 @@ def test_a_threshold_fitted_on_a_clean_drive_finds_the_kidnapping(site, tmp_path
 
 def test_a_built_map_localizes_a_drive(cli, site, tmp_path):
     cli("map", site / "clean", "--start", START, "--out", tmp_path / "map")
-    run = tagrover.localize(site / "kidnapped", map=tmp_path / "map/map.yaml", out=tmp_path / "run")
+    assert not json.loads((tmp_path / "map/summary.json").read_text())["problems"]
+    run = tagrover.localize(site / "kidnapped", map=tmp_path / "map", out=tmp_path / "run")
     assert abs(between(POSES, read_tum(run.folder / "trajectory.tum")[1])).max() < 0.08
+
+
+def test_a_map_that_its_own_scans_do_not_fit_says_so(tmp_path):
+    with BagRecorder(tmp_path / "drive", Robot()) as recorder:
+        for frame, pose in zip(drive(office(), POSES[:150], mounts=[(0.0, 0.0, 0.8)]), POSES, strict=False):
+            unturned = replace(frame.scans[0], base_from_lidar=np.zeros(3))
+            recorder.write(replace(frame, scans=(unturned,), map_from_base=pose))
+    summary = tagrover.build_map(tmp_path / "drive", out=tmp_path / "map").summary
+    assert summary["misfit_scans"] > 0.5
+    assert "do not fit the finished map" in summary["problems"][0]
 
 
 @pytest.mark.parametrize(
@@ -86,6 +98,7 @@ def test_a_built_map_localizes_a_drive(cli, site, tmp_path):
         (["--start", "-50,2,0"], "off the map"),
         (["--particles", "0"], "particles"),
         (["--detector", "magic"], "dtw-2d"),
+        (["--false-alarm-rate", "5"], "between 0 and 1"),
         (["--config", "absent.toml"], "absent.toml"),
     ],
 )

@@ -56,7 +56,8 @@ class _MapFile(Settings):
 
 
 def read_map(path: str | PathLike[str]) -> OccupancyGrid:
-    path = Path(path)
+    """From the YAML file, or from a folder that holds it as `map.yaml`."""
+    path = Path(path, "map.yaml") if Path(path).is_dir() else Path(path)
     meta = _read_yaml(path)
     levels, white, opaque = _read_image(_find_image(path, meta.image))
     cells = _cell_values(np.arange(white + 1) * 255 / white, meta)[levels]

@@ -13,12 +13,18 @@ from tagrover.formats.run import Run, new_run, open_run, write_summary
 from tagrover.geometry import Pose, align
 from tagrover.jobs.config import AnyPath, Config, load_config
 from tagrover.jobs.localizers import start_pose
-from tagrover.jobs.replay import replay
+from tagrover.jobs.replay import Replay, replay
 from tagrover.localization.mapping import MappingAtPoses
+from tagrover.localization.recovery import PLAUSIBLE
+from tagrover.localization.scan_map import ScanMap
 from tagrover.localization.slam import ScanMatchingLocalizer
 from tagrover.progress import Progress, silent
 from tagrover.report.run import write_report
-from tagrover.world import State
+from tagrover.sensors.beams import Beams
+from tagrover.sensors.lidar import RangeNoise
+from tagrover.world import OccupancyGrid, State
+
+_MISFITS_MAX = 0.05  # the share of its own scans that a sound map may fail to explain
 
 
 def build_map(
@@ -61,6 +67,8 @@ def build_map(
             raise InputError("no scan with a pose has a return, so there is nothing to map", drive)
         height, width = (cells * grid.resolution for cells in grid.cells.shape)
         method = "the drive's poses" if at_poses else "scan matching"
+        misfits, doubts = _check_against_own_scans(grid, result)
+        problems = source.problems + doubts
         write_map(folder / "map.yaml", grid)
         result.write(folder)
         write_report(
@@ -71,12 +79,30 @@ def build_map(
             track=result.track,
             events=result.events,
             replay=result.moments,
-            notes=source.problems,
+            notes=problems,
         )
-        about = {"size_m": [width, height], "method": method, "inputs": {"drive": drive, "robot": robot}}
-        used = {"settings": settings.model_dump(), "problems": source.problems}
+        about = {"size_m": [width, height], "method": method, "misfit_scans": misfits, "problems": problems}
+        used = {"inputs": {"drive": drive, "robot": robot}, "settings": settings.model_dump()}
         write_summary(folder, "map", result.summary() | about | used)
     return open_run(out)
+
+
+def _check_against_own_scans(grid: OccupancyGrid, result: Replay) -> tuple[float, list[str]]:
+    """The share of the drive's scans that do not fit the finished map, and a warning if that is many."""
+    scan_map, noise, checked, misfit_times = ScanMap(grid), RangeNoise(), 0, []
+    for moment in result.moments.snapshots:
+        if moment.estimate.state == State.TRACKING and moment.scans and (beams := Beams.of(moment.scans)).hits.size:
+            noise.observe(moment.scans[0])
+            checked += 1
+            if scan_map.agreement(beams, noise.sigma, moment.estimate.map_from_base) < PLAUSIBLE:
+                misfit_times.append(moment.estimate.time - result.track.time[0])
+    share = len(misfit_times) / max(checked, 1)
+    if share <= _MISFITS_MAX:
+        return share, []
+    return share, [
+        f"{share:.0%} of the scans do not fit the finished map, the first at {misfit_times[0]:,.0f} s. "
+        "Look for doubled walls: a loop may not have closed, or the poses or a lidar's mount may be wrong."
+    ]
 
 
 def _start_in_drive_frame(drive: Drive, progress: Progress) -> Pose:

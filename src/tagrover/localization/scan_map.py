@@ -79,6 +79,10 @@ class ScanMap:
         glanced = self._check(few, noise, *match_scan(self.surfaces, few.hits, guesses, _ROUGH, sigma, reach=0.2))
         return self.match(beams, noise, glanced.ranked(count, doubt).poses, _ROUGH).ranked(count)
 
+    def agreement(self, beams: Beams, noise: float, map_from_base: Pose) -> float:
+        """Of a scan at just that pose, with no matching."""
+        return self._check(beams.thinned(_CHECK_BEAMS), noise, map_from_base[None], _ROUGH[None]).agreement[0]
+
     def without_unmapped(self, beams: Beams, map_from_base: Pose) -> Beams:
         """Less the hits that end, from one pose, where the map knows nothing."""
         hits = beams.hits
