@@ -22,6 +22,7 @@ ODOMETRY_GAIN = np.array([0.25, 0.08, 0.15])  # tags correct slowly, so the whee
 COVARIANCE_FLOOR = np.diag([0.04, 0.04, 0.02]) ** 2  # the model's own error
 
 _SCOUTS, _PROPOSALS = 48, 4000
+_SCOUT_EVERY, _SUDDEN = 3, 1.5  # rounds; at once if the tags change so many times more than in the round before
 _SEED_SIGMAS = np.array([0.15, 0.15, 0.12])
 _JITTER = np.array([0.05, 0.05, 0.04])
 _REACH_M, _REACH_RAD = 1.5, 0.9
@@ -51,7 +52,7 @@ class TagLocalizer:
         motion.gain *= ODOMETRY_GAIN * self._sensor.model.trust.odometry
         self._filter = ParticleFilter(Particles(self._rng, self._count, calibrating=True), motion, [self._sensor])
         self._rival: Particles | None = None
-        self._odds = 0.0
+        self._odds = self._change = 0.0
         self._unconfirmed_m = _CONFIRM_M if start is None else 0.0
         self._lost = False  # an alarm stands
         if start is not None:
@@ -89,7 +90,10 @@ class TagLocalizer:
         before, likeliest = track.weights, track.poses[track.weights.argmax()]
         log_likelihood = self._filter.correct()
         assert log_likelihood is not None
-        if not sensor.detections and self._rival is None:
+        sudden = (sensor.change or 0.0) > _SUDDEN * self._change
+        self._change = sensor.change or 0.0
+        due = sudden or self._unconfirmed_m > 0 or sensor.rounds % _SCOUT_EVERY == 0
+        if self._rival is None and not (due and sensor.detections):
             return ()
         strays = sensor.detections >= _STRAY_READS_MIN and sensor.stray_share(likeliest) > _STRAY_SHARE
         if self._rival is None:

@@ -68,6 +68,7 @@ def weigh_poses(
     firm_level, firm_slope = (spread_db / leeway[0]) ** 2, 1 / leeway[1] ** 2
     base, at = np.empty((4, _BLOCK), np.float32), np.empty((4, _BLOCK), np.float32)
     sums, block_cells = np.empty((7, _BLOCK), np.float32), np.empty(_BLOCK, np.uint32)
+    expected = np.zeros(_BLOCK, np.float32)
     for first in range(0, len(total), _BLOCK):
         size = min(_BLOCK, len(total) - first)
         cells = block_cells[:size]
@@ -96,12 +97,13 @@ def weigh_poses(
                 else:
                     measured += weight
                     for k in range(size):
-                        cell = cells[k]
-                        surprise = min(max((rssi - table[cell, LOUDNESS]) * per_spread, -SURPRISE_MAX), SURPRISE_MAX)
-                        sums[0, k] += weight * _detected(table[cell, LOG_CHANCE], trusted)
+                        sums[0, k] += weight * _detected(table[cells[k], LOG_CHANCE], trusted)
+                        expected[k] = table[cells[k], LOUDNESS]
+                    for k in range(_BLOCK):  # apart from the look-ups and of a fixed length, so that it vectorizes
+                        surprise = min(max((rssi - expected[k]) * per_spread, -SURPRISE_MAX), SURPRISE_MAX)
+                        loud = (expected[k] - faint) * per_spread
                         sums[2, k] += weight * surprise
                         sums[3, k] += weight * surprise * surprise
-                        loud = (table[cell, LOUDNESS] - faint) * per_spread
                         sums[4, k] += weight * loud
                         sums[5, k] += weight * loud * loud
                         sums[6, k] += weight * loud * surprise
