@@ -96,6 +96,9 @@ def align(placement: Placement, viewpoints: Viewpoints, surveyed: Floats, survey
         position[rows, :2] += (shared @ weights).reshape(-1, 2)
         explained = ((shared @ precision) * shared).sum(axis=1).reshape(-1, 2)
         covariance[rows[:, None], [0, 1], [0, 1]] += errors.variance(rows) - explained
+    # No position is claimed to be better than the survey that it rests on.
+    lacking = np.median(survey_sigma_m[used]) ** 2 - covariance[:, 0, 0] - covariance[:, 1, 1]
+    covariance[:, [0, 1], [0, 1]] += lacking.clip(0)[:, None] / 2
     aligned = Placement(position, covariance)
     distance = np.hypot(*(surveyed - position)[references, :2].T)
     astray = distance > np.maximum(_ASTRAY_M, 3 * np.hypot(aligned.sigma_m, survey_sigma_m)[references])

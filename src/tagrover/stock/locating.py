@@ -100,7 +100,7 @@ def _correct(located: Located, placement: Placement, viewpoints: Viewpoints, sur
     stock, alignment = located.stock, align(placement, viewpoints, surveyed, sigma_m)
     stock.position[:], stock.sigma_m[:] = alignment.placement.position, alignment.placement.sigma_m
     located.surveyed, located.reference_error_m = True, alignment.residual_m
-    sure = alignment.confirmed[sigma_m[alignment.confirmed] < stock.sigma_m[alignment.confirmed]]
+    sure = alignment.confirmed[sigma_m[alignment.confirmed] < 1.01 * stock.sigma_m[alignment.confirmed]]
     stock.position[sure] = np.where(np.isnan(surveyed[sure]), stock.position[sure], surveyed[sure])
     stock.sigma_m[sure], stock.method[sure] = sigma_m[sure], "survey"
     stock.reason[alignment.astray] = "not where the survey has it"
