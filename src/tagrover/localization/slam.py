@@ -67,7 +67,7 @@ class ScanMatchingLocalizer:
         pose, covariance, fit = self._match(thin(beams.hits, _BEAMS), guess, prior)
         if (
             self._previous
-            and travel(between(guess, pose)) > LEAP
+            and travel(between(guess, pose)) > LEAP + 2 * math.sqrt(variance.sum())
             and refutes_leap(self._previous.scans, frame.scans, self._pose, pose, guess, self._noise.sigma)
         ):
             pose, covariance = guess, prior
