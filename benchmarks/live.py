@@ -1,6 +1,6 @@
 """The node under load, in real time: scan to pose, reads dropped, and memory.
 
-    .ci/ros-python benchmarks/live.py [--seconds 120]
+    .ci/ros-python benchmarks/live.py [--seconds 300]
 
 The planner drives the simulated robot through `aisles` on 40 Hz scans while the count is recorded. A simulated reader
 sends 2,000 reads a second, one message each. Latency runs from just before a scan is published until DDS has received
@@ -73,7 +73,7 @@ def measure(folder, seconds):
             robot.step(0)
             while (left := began + (step + 1) * SCAN_S - time.monotonic()) > 0:
                 robot._executor.spin_once(left)
-            if step % (steps // 8) == 0 or step == steps - 1:
+            if step % (steps // 10) == 0 or step == steps - 1:
                 samples.append(usage(node.pid))
         stop.set()
         sender.join()
@@ -96,6 +96,6 @@ def measure(folder, seconds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=120)
+    parser.add_argument("--seconds", type=float, default=300)
     with TemporaryDirectory() as scratch:
         measure(Path(scratch), parser.parse_args().seconds)

@@ -19,6 +19,7 @@ from lifecycle_msgs.srv import ChangeState, GetState
 from nav2_msgs.msg import ParticleCloud
 from nav2_msgs.srv import SetInitialPose
 from nav_msgs.msg import Path as PathMessage
+from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import deserialize_message
@@ -158,10 +159,11 @@ def in_place_of_amcl(folder):
             assert robot.wait(lambda: not beats[-1].active, PATIENCE_S)
             simulator.kidnap(Kidnapping(pose=(7.0, 4.5, 1.0)))
             robot.step(0.2)
-            hints = publisher(robot, PoseWithCovarianceStamped, "initialpose")
+            hints = publisher(robot, PoseWithCovarianceStamped, "initialpose", listeners=2)
             hints.publish(
                 PoseWithCovarianceStamped(header=ros.header(type(link.header.stamp)(), "map"), pose=wrong.pose)
             )
+            assert hints.wait_for_all_acked(Duration(seconds=PATIENCE_S))
             hints.publish(PoseWithCovarianceStamped(header=ros.header(wrong.header.stamp, "odom")))
             assert robot.wait(lambda: "not 'odom'" in node.log, PATIENCE_S)
             change(Transition.TRANSITION_ACTIVATE)
@@ -236,7 +238,7 @@ def faults(folder):
                 setattr(robot, sense, True)
                 drive_on()
 
-            bumper, button = publisher(robot, Bool, "bumper"), publisher(robot, Bool, "emergency_stop", listeners=2)
+            bumper, button = publisher(robot, Bool, "bumper", 2), publisher(robot, Bool, "emergency_stop", 2)
             bumper.publish(Bool(data=True))
             assert robot.wait(lambda: robot.state["count"] == "the bumper is pressed", PATIENCE_S)
             assert stands()

@@ -14,7 +14,7 @@ from tagrover.localization.monte_carlo import MonteCarloLocalizer
 from tagrover.localization.slam import ScanMatchingLocalizer
 from tagrover.world import Estimate, Frame, OccupancyGrid, State
 
-_STEPS_TIMED = 10_000
+_STEPS_TIMED = 4000
 
 
 class Locator:

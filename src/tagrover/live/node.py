@@ -111,7 +111,7 @@ class TagroverNode(LifecycleNode):
             self._listen(LaserScan, topic, partial(self._on_scan, topic), qos_profile_sensor_data)
         if session.outfit.expects_map and session.outfit.grid is None:
             self._listen(OccupancyGrid, settings.map_topic, self._on_map, LATCHED)
-        self._listen(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, _FROM_ANYONE)
+        self._listen_closely(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose)
         self._serve(Empty, "reinitialize_global_localization", lambda _: session.locator.suggest(None))
         self._serve(Empty, "request_nomotion_update", lambda _: None)  # every scan is an update
         with suppress(ImportError):  # a robot without Nav2
@@ -122,11 +122,8 @@ class TagroverNode(LifecycleNode):
         self._serve(Trigger, "tagrover/pause", lambda _: session.pause())
         self._serve(Trigger, "tagrover/finish", lambda _: session.finish())
         if session.outfit.drives:
-            # No one profile hears every publisher at its best: a stop may be latched, sent just once, or unreliable.
-            for qos in LATCHED, 10, _FROM_ANYONE:
-                unwarned = SubscriptionEventCallbacks(use_default_callbacks=False)
-                self._listen(Bool, "emergency_stop", self._halting(session.set_emergency_stop), qos, unwarned)
-            self._listen(Bool, "bumper", self._halting(session.set_bumper), _FROM_ANYONE)
+            self._listen_closely(Bool, "emergency_stop", self._halting(session.set_emergency_stop), LATCHED)
+            self._listen_closely(Bool, "bumper", self._halting(session.set_bumper))
             self._listen(BatteryState, "battery_state", lambda read: session.set_battery(read.percentage), _FROM_ANYONE)
 
     def start_count(self) -> None:
@@ -190,6 +187,11 @@ class TagroverNode(LifecycleNode):
 
         subscription = self.create_subscription(kind, topic, callback, qos, event_callbacks=events)
         self._configured.callback(self.destroy_subscription, subscription)
+
+    def _listen_closely(self, kind: Any, topic: str, handle: Callable[[Any], None], *more_qos: Any) -> None:
+        """A reliable subscription hears no unreliable publisher, and an unreliable one may miss a lone message."""
+        for qos in 10, _FROM_ANYONE, *more_qos:
+            self._listen(kind, topic, handle, qos, SubscriptionEventCallbacks(use_default_callbacks=False))
 
     def _serve(self, kind: Any, name: str, handle: Callable[[Any], None]) -> None:
         def callback(request: Any, response: Any) -> Any:
