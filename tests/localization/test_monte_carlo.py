@@ -6,6 +6,7 @@ import pytest
 from floorplans import ANGLES, circle, drive, floor, office
 
 from tagrover.geometry import between, compose
+from tagrover.localization.change import scan_change
 from tagrover.localization.monte_carlo import MonteCarloLocalizer
 from tagrover.localization.scan_map import ScanMap
 from tagrover.localization.settings import LocalizationSettings
@@ -124,6 +125,26 @@ def test_one_useless_scan_does_no_harm(ranges):
     track, events = run(frames, poses[0])
     assert errors(track, poses).max() < 0.1
     assert not events
+
+
+def test_the_scan_after_a_blackout_is_compared_with_the_one_before_it():
+    changes = []
+
+    class Witness:
+        threshold, reason = np.inf, ""
+
+        def score(self, evidence):
+            changes.append(scan_change(evidence.previous_scans, evidence.scans, evidence.previous_from_base, 0.02))
+            return 0.0
+
+    poses = np.vstack([circle(40), circle(1, start=4.0)])
+    localizer = MonteCarloLocalizer(MAP, Robot(), poses[0], detector=Witness())
+    for number, frame in enumerate(drive(OFFICE, poses, steps=[STEP] * 40)):
+        if 10 <= number < 20 or 30 <= number < 40:
+            frame.scans[0].ranges[:] = np.nan
+        localizer.update(frame)
+    assert changes[19] < 0.1
+    assert changes[39] > 0.5
 
 
 def test_where_two_places_fit_it_keeps_both_and_says_so():

@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from tagrover.geometry import Pose
+from tagrover.geometry import Pose, between
 from tagrover.localization.detectors import make_detector
 from tagrover.localization.filter import ParticleFilter
 from tagrover.localization.kidnapping import Detector, Evidence
@@ -21,7 +22,7 @@ from tagrover.sensors.beams import Beams
 from tagrover.sensors.lidar import BeamModel, LikelihoodField
 from tagrover.sensors.motion import OdometryModel, travel
 from tagrover.sensors.tags import TagSensor
-from tagrover.world import Estimate, Event, Frame, OccupancyGrid, Robot, State
+from tagrover.world import Estimate, Event, Frame, OccupancyGrid, Robot, Scan, State
 
 _START_SIGMAS = np.array([0.25, 0.25, 0.15])
 _RIVALLED = 0.1
@@ -55,7 +56,7 @@ class MonteCarloLocalizer:
         self._detector = detector or make_detector(settings.detector, settings.threshold)
         self._trust = Trust()
         self._recovery: Recovery | None = None  # while there is no track
-        self._previous: Frame | None = None
+        self._previous: tuple[Scan, ...] = ()  # the latest scans that told anything
         self._lost = False  # an alarm stands
         self.restart(start)
 
@@ -65,7 +66,7 @@ class MonteCarloLocalizer:
 
     def restart(self, pose: Pose | None) -> None:
         """Begin again near a pose, which the scans must confirm, or with a search of the whole map."""
-        self._previous, self._recovery = None, None
+        self._previous, self._recovery = (), None
         self._trust.doubt()
         if pose is None:
             self._recovery = Recovery(self._map, self._tags)
@@ -84,11 +85,22 @@ class MonteCarloLocalizer:
             return None
         self._filter.propagate()
         estimate = self._recover(frame, self._recovery) if self._recovery else self._track(frame)
-        self._previous = frame
+        self._remember(frame.scans)
         return estimate
 
+    def _remember(self, scans: tuple[Scan, ...]) -> None:
+        """Through a blackout the last view is carried along, so that a kidnapping during it still shows."""
+        hits, misses = Beams.of(scans)
+        if hits.size or misses.size or not self._previous:
+            self._previous = scans
+        else:
+            step = self._filter.step
+            self._previous = tuple(
+                replace(scan, base_from_lidar=between(step, scan.base_from_lidar)) for scan in self._previous
+            )
+
     def _track(self, frame: Frame) -> Estimate:
-        fix = self._tracker.update(frame.scans, self._previous.scans if self._previous else ())
+        fix = self._tracker.update(frame.scans, self._previous)
         search: Recovery | None = None  # made only if the detector or the trust asks
 
         def rival_lead() -> float:
@@ -96,8 +108,8 @@ class MonteCarloLocalizer:
             search = search or self._search(frame, fix.place)
             return search.lead_over(fix.place)
 
-        if self._previous is not None:
-            score = self._detector.score(self._evidence(self._previous, frame, fix, rival_lead))
+        if self._previous:
+            score = self._detector.score(self._evidence(frame, fix, rival_lead))
             if score > self._detector.threshold:
                 recovery = search or self._search(frame, fix.place)
                 return self._give_up(frame, recovery, self._detector.reason, kidnapped=self._trust.confirmed)
@@ -140,10 +152,10 @@ class MonteCarloLocalizer:
             self._lost, events = False, (Event(frame.time, "recovered", reason),)
         return place.estimate(frame.time, state, reason, events)
 
-    def _evidence(self, previous: Frame, frame: Frame, fix: Fix, rival_lead: Callable[[], float]) -> Evidence:
+    def _evidence(self, frame: Frame, fix: Fix, rival_lead: Callable[[], float]) -> Evidence:
         read_change, strays = self._tags.testify(fix.place.poses[0]) if self._tags else (None, None)
         return Evidence(
-            previous.scans,
+            self._previous,
             frame.scans,
             fix.step,
             fix.log_likelihood,
