@@ -9,7 +9,7 @@ from tagrover.errors import InputError
 from tagrover.formats import recording
 from tagrover.formats.drive import open_drive
 from tagrover.formats.recording import BagRecorder
-from tagrover.world import Antenna, Command, EpcIndex, Frame, Lidar, Reads, Robot, Scan
+from tagrover.world import Antenna, Command, EpcIndex, Estimate, Frame, Lidar, Reads, Robot, Scan, State
 
 ROBOT = Robot(lidars=[Lidar(name="front"), Lidar(name="rear")], antennas=[Antenna(port=2)])
 
@@ -89,6 +89,14 @@ def test_a_recording_that_was_never_closed_gives_its_start(tmp_path):
     assert len(found) > 300
     assert found == list(map(bits, frames[: len(found)]))
     assert "cut off" in drive.problems[0]
+
+
+def test_an_export_beside_a_recording_leaves_it_its_estimates(tmp_path):
+    lost = Estimate(1.0, np.zeros(3), np.eye(3), State.LOST, "carried off")
+    record(tmp_path / "drive", [Frame(1.0, np.zeros(3), estimate=lost)])
+    (tmp_path / "export.csv").write_text("epc,time\n3034257BF7194E4000001A85,1.0\n")
+    (frame,) = open_drive(tmp_path / "drive", reads=tmp_path / "export.csv").frames()
+    assert (len(frame.reads), frame.estimate.state) == (1, State.LOST)
 
 
 def test_a_newer_recording_is_refused(tmp_path, monkeypatch):

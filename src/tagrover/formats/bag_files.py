@@ -182,9 +182,8 @@ class BagFiles:
                 shutil.copyfile(log, Path(folder, "bag-wal"))
                 address = shutil.copyfile(file, Path(folder, "bag")).as_uri()
             with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
-                database.execute(
-                    "PRAGMA writable_schema = ON"
-                )  # or a file shorter than its header says is refused whole
+                # Without this, a file that is shorter than its header says is refused whole.
+                database.execute("PRAGMA writable_schema = ON")
                 rows = database.execute("SELECT id, name, type, serialization_format FROM topics").fetchall()
                 topics = {
                     key: self._note(str(name), str(kind), str(encoding), wanted)

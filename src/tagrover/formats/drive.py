@@ -231,8 +231,7 @@ def _with_reads(frames: Iterable[Frame], queue: _ReadQueue) -> Iterator[Frame]:
         if time is None:
             yield from without_poses(frame.time)
         time = frame.time
-        reads = queue.until(time)
-        yield Frame(time, frame.odom_from_base, frame.map_from_base, frame.scans, reads, None, frame.bumped)
+        yield replace(frame, reads=queue.until(time), polled=None)
     yield from without_poses(math.inf)
     while queue:
         yield Frame(time or 0.0, reads=queue.rest_of_chunk())
