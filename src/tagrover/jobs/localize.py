@@ -11,7 +11,7 @@ from tagrover.formats.run import Run, new_run, open_run, write_summary
 from tagrover.jobs.config import AnyPath, Config, load_config
 from tagrover.jobs.localizers import check_senses, make_localizer, read_landmarks
 from tagrover.jobs.replay import replay
-from tagrover.localization.detectors import ScoreRecorder, fit_threshold, make_detector
+from tagrover.localization.detectors import ScoreRecorder, check_false_alarm_rate, fit_threshold, make_detector
 from tagrover.progress import Progress, silent
 from tagrover.report.run import write_report
 
@@ -48,6 +48,8 @@ def localize(
     settings = load_config(config).localization.overridden(
         particles=particles, beams=beams, lidar_model=lidar_model, detector=detector, threshold=threshold
     )
+    if false_alarm_rate is not None:
+        check_false_alarm_rate(false_alarm_rate)
     chosen = make_detector(settings.detector, settings.threshold)
     recorder = None if false_alarm_rate is None else ScoreRecorder(chosen)
     grid = None if map is None else read_map(Path(map))

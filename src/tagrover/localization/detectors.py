@@ -114,10 +114,14 @@ class ScoreRecorder:
         return self.scores[-1]
 
 
+def check_false_alarm_rate(rate: float) -> None:
+    if not 0 < rate < 1:
+        raise InputError(f"the false-alarm rate is a share of steps between 0 and 1, not {rate}")
+
+
 def fit_threshold(clean_scores: ArrayLike, false_alarm_rate: float = FALSE_ALARM_RATE) -> float:
     """The lowest of the scores that a new step like them exceeds with a chance of at most `false_alarm_rate`."""
-    if not 0 < false_alarm_rate < 1:
-        raise InputError(f"the false-alarm rate is a share of steps between 0 and 1, not {false_alarm_rate}")
+    check_false_alarm_rate(false_alarm_rate)
     scores = np.sort(clean_scores)
     exceeding = math.floor((len(scores) + 1) * false_alarm_rate)
     if not exceeding:
