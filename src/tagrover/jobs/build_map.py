@@ -101,7 +101,7 @@ def _check_against_own_scans(grid: OccupancyGrid, result: Replay) -> tuple[float
         return share, []
     return share, [
         f"{share:.0%} of the scans do not fit the finished map, the first at {misfit_times[0]:,.0f} s. "
-        "Look for doubled walls: a loop may not have closed, or the poses or a lidar's mount may be wrong."
+        "Look for doubled walls; the cause may be an unclosed loop, wrong poses, a wrong lidar mount or coarse cells."
     ]
 
 
