@@ -1,10 +1,11 @@
 """The streaming core that serves replay, simulation and the live robot alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from tagrover.localization.localizer import Localizer
 from tagrover.navigation.policy import Policy
+from tagrover.sensors.frozen import FrozenScans
 from tagrover.world import STOP, Command, Estimate, Event, Frame
 
 
@@ -27,8 +28,10 @@ class Rover:
     localizer: Localizer
     ledger: Bookkeeper | None = None
     policy: Policy | None = None
+    _frozen: FrozenScans = field(default_factory=FrozenScans, init=False)
 
     def step(self, frame: Frame) -> Step:
+        frame = self._frozen.blanked(frame)
         estimate = self.localizer.update(frame)
         events = estimate.events if estimate else ()
         if self.ledger is not None:

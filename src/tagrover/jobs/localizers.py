@@ -28,7 +28,7 @@ def start_pose(start: Sequence[float] | None, grid: OccupancyGrid | None = None)
         raise InputError("needs three finite numbers: x and y in metres, and yaw in radians", place="--start")
     if abs(pose[2]) > 2 * np.pi + 0.01:
         raise InputError(f"the yaw is in radians, and {pose[2]:g} looks like degrees", place="--start")
-    if grid is not None and not ((cell := grid.to_cells(pose[:2])[::-1]) >= 0).all() & (cell < grid.cells.shape).all():
+    if grid is not None and not grid.holds(pose[:2]):
         raise InputError(f"({pose[0]:g}, {pose[1]:g}) is off the map; leave it out to search the map", place="--start")
     return pose
 

@@ -70,7 +70,7 @@ class Locator:
         """Begin again with the next scan: near the pose that the robot had at that odometry, or with a search."""
         if self._outfit.maps_itself:
             raise InputError("a robot that makes its own map takes no pose")
-        if pose is not None and self.grid is not None and not _is_on(self.grid, pose):
+        if pose is not None and self.grid is not None and not self.grid.holds(pose[:2]):
             raise InputError(f"({pose[0]:g}, {pose[1]:g}) is off the map")
         self._suggestion, self._is_guess = (pose, odom_from_base), False
 
@@ -90,13 +90,8 @@ class Locator:
 
     def _suggested(self, pose: Pose | None, then: Pose | None, frame: Frame) -> Pose | None:
         """As of the filter's latest frame, since it will add the odometry from there on."""
-        if pose is None or self.grid is None or not _is_on(self.grid, pose):
+        if pose is None or self.grid is None or not self.grid.holds(pose[:2]):
             return None
         then = frame.odom_from_base if then is None else then
         latest = frame.odom_from_base if self._odometry is None else self._odometry
         return pose if then is None or latest is None else compose(pose, between(then, latest))
-
-
-def _is_on(grid: OccupancyGrid, pose: Pose) -> bool:
-    cell = grid.to_cells(pose[:2])[::-1]
-    return bool(((cell >= 0) & (cell < grid.cells.shape)).all())

@@ -49,6 +49,7 @@ class Session:
     def __init__(self, outfit: Outfit, reader: ReadSource | None, clock: Callable[[], float]) -> None:
         self.outfit, self.reader, self._clock = outfit, reader, clock
         self.locator, self.preview = Locator(outfit), Preview(outfit.robot)
+        self._rover = Rover(self.locator)
         self.mode, self.note = Mode.IDLE, ""  # and why
         self.helm: Helm | None = None
         self.logbook: Logbook | None = None
@@ -187,7 +188,8 @@ class Session:
         helm = self.helm if self.mode == Mode.COUNTING else None
         if helm and self._battery_low:
             helm.go_home("the battery is low")
-        step = Rover(self.locator, policy=helm).step(frame)
+        self._rover.policy = helm
+        step = self._rover.step(frame)
         if estimate := step.estimate:
             pose = estimate.map_from_base if estimate.state == State.TRACKING else None
             frame = replace(frame, map_from_base=pose, estimate=estimate)

@@ -34,9 +34,13 @@ class OccupancyGrid:
         """The inverse of `to_cells`."""
         return transform_points(self.map_from_grid, cells * self.resolution)
 
+    def holds(self, points: Floats) -> Mask:
+        """Whether each map point is on the grid."""
+        cells = self.to_cells(points)
+        return np.asarray(((cells >= 0) & (cells < self.cells.shape[::-1])).all(axis=-1))
+
     def at(self, points: Floats) -> NDArray[np.int8]:
         """The cell under each map point; UNKNOWN off the grid."""
-        column, row = self.to_cells(points).T
-        inside = (column >= 0) & (column < self.cells.shape[1]) & (row >= 0) & (row < self.cells.shape[0])
+        (column, row), inside = self.to_cells(points).T, self.holds(points)
         cells = self.cells[np.where(inside, row, 0).astype(int), np.where(inside, column, 0).astype(int)]
         return np.where(inside, cells, np.int8(UNKNOWN))
