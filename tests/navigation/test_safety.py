@@ -80,6 +80,22 @@ def test_a_bumper_stops_it_and_it_backs_off_only_when_asked_to_move():
     assert layer.filter(frame_with(4, clear), AHEAD).linear == 0  # it remembers where it touched
 
 
+def test_it_does_not_back_into_whoever_presses_the_bumper_of_a_standing_robot():
+    layer, clear = SafetyLayer(Robot()), np.full(360, 8)
+    for k in range(30):
+        layer.filter(frame_with(0.1 * k, clear), AHEAD if k == 0 else STOP)
+    assert {layer.filter(frame_with(0.1 * k, clear, bumped=True), AHEAD) for k in range(30, 60)} == {STOP}
+    assert layer.filter(frame_with(6, clear), AHEAD) == AHEAD
+
+
+def test_odometry_that_is_not_a_number_counts_as_none():
+    layer, frame = SafetyLayer(Robot()), frame_with(0, something_ahead(0.3))
+    layer.filter(frame, AHEAD)
+    broken = [replace(frame, time=0.1 * k, odom_from_base=np.array([np.nan, 0, 0])) for k in range(1, 8)]
+    assert [layer.filter(each, AHEAD).linear for each in broken] == [0] * 7
+    assert layer.reason == "odometry is overdue"
+
+
 def test_it_gets_past_what_the_lidar_cannot_see():
     unseen = replace(rack(rectangle(3, 0.8, 3.3, 1.2)), seen=np.empty((0, 5)))
     simulator, _ = push(shop(unseen), AHEAD, 300)

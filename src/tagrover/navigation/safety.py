@@ -40,7 +40,7 @@ class SafetyLayer:
         self._time, self._step_s = math.nan, 0.1
         self._bump_time, self._bumped = -math.inf, False
         self._bumps: deque[tuple[float, Floats]] = deque()  # points in the odometry frame
-        self._travel = 0.0  # the sign of the latest motion
+        self._travel, self._travel_time = 0.0, -math.inf  # the sign of the latest motion, and when it was ordered
         self._side = 1  # to which it last steered
         self.reason = ""  # why the latest command was changed
 
@@ -61,14 +61,15 @@ class SafetyLayer:
             return command
         safe = self._limit(command, *self._surroundings(fence))
         if safe.linear:
-            self._travel = math.copysign(1, safe.linear)
+            self._travel, self._travel_time = math.copysign(1, safe.linear), frame.time
         return safe
 
     def _observe(self, frame: Frame) -> None:
         if frame.time > self._time:
             self._step_s = max(min(frame.time - self._time, self._settings.stale_s), 0.9 * self._step_s)
         self._time = frame.time
-        if (odometry := frame.map_from_base if frame.odom_from_base is None else frame.odom_from_base) is not None:
+        odometry = frame.map_from_base if frame.odom_from_base is None else frame.odom_from_base
+        if odometry is not None and math.isfinite(sum(odometry.tolist())):
             self._odometry = frame.time, odometry
         for scan in frame.scans:
             scans = self._scans.setdefault(scan.lidar, deque())
@@ -76,14 +77,20 @@ class SafetyLayer:
             while len(scans) > 1 and frame.time - scans[1][0] >= _BASELINE_S:
                 scans.popleft()
         if frame.bumped and not self._bumped:
-            self._bump_time = frame.time
-            if self._travel:  # the bumper does not say where, so it was anywhere on the leading side
-                angles = np.array([-0.6, 0, 0.6])
-                touched = self._travel * self._robot.radius * np.column_stack([np.cos(angles), np.sin(angles)])
-                self._bumps.append((frame.time, transform_points(self._odometry[1], touched)))
+            self._note_bump()
         self._bumped = frame.bumped
         while self._bumps and frame.time - self._bumps[0][0] > _BUMP_MEMORY_S:
             self._bumps.popleft()
+
+    def _note_bump(self) -> None:
+        """The bumper does not say where: anywhere on the leading side, or on any side of a robot that stood still."""
+        robot, self._bump_time = self._robot, self._time
+        if self._time - self._travel_time > self._settings.stale_s + robot.speed_max / robot.acceleration_max:
+            self._travel = 0.0
+            return
+        angles = np.array([-0.6, 0, 0.6])
+        touched = self._travel * robot.radius * np.column_stack([np.cos(angles), np.sin(angles)])
+        self._bumps.append((self._time, transform_points(self._odometry[1], touched)))
 
     def _reason_to_stop(self) -> str:
         oldest = self._time - self._settings.stale_s
