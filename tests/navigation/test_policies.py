@@ -9,8 +9,8 @@ from navigation.floors import drive, estimate_at, mask, pilot_for, shop
 from tagrover.errors import InputError
 from tagrover.navigation.pilot import POLICIES, Pilot, make_policy
 from tagrover.navigation.settings import NavigationSettings
-from tagrover.sim import Faults, Simulator
-from tagrover.world import STOP, Command, Robot, State
+from tagrover.sim import Faults, Simulator, rectangle, walls
+from tagrover.world import STOP, Command, Lidar, OccupancyGrid, Robot, State
 
 every_policy = pytest.mark.parametrize("name", POLICIES)
 
@@ -95,6 +95,40 @@ def test_a_policy_of_ones_own_is_held_to_the_limits():
     simulator = Simulator(shop())
     assert drive(simulator, Pilot(Fixed(Command(9, -9)), shop().robot), 1)[0, 3:].tolist() == [0.5, -1.2]
     assert not drive(simulator, Pilot(Fixed(Command(np.nan, 1)), shop().robot), 3)[:, 3:].any()
+
+
+def hall(speed_max, yaw=0.0):
+    """30 m long, to be driven along its middle."""
+    robot = Robot(lidars=(Lidar(),), speed_max=speed_max, acceleration_max=0.6)
+    return Simulator(replace(shop(robot=robot, start=(1, 4, yaw)), fixtures=[walls(rectangle(0, 0, 30, 8))]))
+
+
+def band(left, right, value, resolution):
+    """A mask across the hall."""
+    cells = np.zeros((round(8 / resolution), round(30 / resolution)), np.int8)
+    cells[:, round(left / resolution) : round(right / resolution)] = value
+    return OccupancyGrid(cells, resolution, np.zeros(3))
+
+
+@pytest.mark.parametrize(("speed", "resolution"), [(2.0, 0.05), (0.5, 1.0)])
+def test_a_fast_robot_or_a_coarse_mask_keeps_out_too(speed, resolution):
+    simulator = hall(speed)
+    pilot = Pilot(Fixed(Command(speed, 0)), simulator.store.robot, keep_out=band(10, 12, 100, resolution))
+    assert 9.3 < drive(simulator, pilot, 250)[:, 0].max() < 10 - simulator.store.robot.radius
+
+
+@pytest.mark.parametrize(("speed", "yaw"), [(2.0, 0.0), (-1.0, np.pi)])
+def test_a_fast_or_reversing_robot_crosses_a_narrow_zone_at_its_speed(speed, yaw):
+    simulator = hall(abs(speed), yaw)
+    pilot = Pilot(Fixed(Command(speed, 0)), simulator.store.robot, speed_mask=band(10, 10.5, 90, 0.05))
+    x = drive(simulator, pilot, 500)[:, 0]
+    assert x.max() > 11
+    assert np.diff(x)[np.abs(x[:-1] - 10.25) < 0.25].max() / 0.1 == pytest.approx(0.1 * abs(speed), rel=0.02)
+
+
+def test_lost_it_creeps_no_faster_than_the_slowest_zone_allows():
+    pilot = Pilot(Fixed(STOP), shop().robot, speed_mask=mask(6, 0, 8, 2, 80))
+    assert drive(Simulator(shop()), pilot, 60, State.LOST)[:, 3].max() == pytest.approx(0.1)
 
 
 def test_without_the_safety_layer_it_collides():

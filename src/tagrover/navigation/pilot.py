@@ -72,14 +72,12 @@ class Pilot:
         if self.policy.done:
             command = STOP
         elif self._lost:
-            command = self._search.decide(frame)
+            command, top_speed = self._search.decide(frame), self._masks.lowest_limit  # it could be in any zone
         else:
             self._search.pause()
             command = self.policy.decide(frame, estimate)
-            top_speed, fence = (
-                self._masks.speed_limit(estimate.map_from_base),
-                self._masks.fence(estimate.map_from_base),
-            )
+            top_speed = self._masks.speed_limit(estimate.map_from_base, backwards=command.linear < 0)
+            fence = self._masks.fence(estimate.map_from_base)
         if not math.isfinite(command.linear + command.angular):
             command = STOP
         command = Command(
