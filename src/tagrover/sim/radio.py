@@ -27,9 +27,7 @@ class RadioSettings(Settings):
     system_loss_db: float = 10.8  # each way: cables, mismatch, and the item that the tag is on
     tag_sensitivity_dbm: float = -18.0
     backscatter_loss_db: float = 3.7  # of a tag that is just awake
-    saturation: float = Field(
-        default=0.55, ge=0, le=1
-    )  # further loss for each dB beyond that, which its chip shunts away
+    saturation: float = Field(default=0.55, ge=0, le=1)  # further loss for each dB beyond that, which its chip shunts
     reader_sensitivity_dbm: float = -80.0
     back_lobe_db: float = Field(default=-24.0, lt=-3.5)
     echo_db: float = 3.5  # all reflections together, against an isotropic antenna's direct path
