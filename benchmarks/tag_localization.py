@@ -94,9 +94,9 @@ def step():
         localizer, spent = TagLocalizer(reader, known, robot, poses[200], particles=2000), []
         for index in range(200, 800):
             frame = Frame(times[index], poses[index], reads=reads(index), polled=(1, 2, 3, 4))
-            began = time.process_time()
+            began = time.thread_time()
             estimate = localizer.update(frame)
-            spent.append(1000 * (time.process_time() - began))
+            spent.append(1000 * (time.thread_time() - began))
         off = np.hypot(*(estimate.map_from_base - poses[index])[:2])
         figures = np.median(spent[5:]), np.mean(spent[5:]), np.percentile(spent[5:], 99), off
         print("Step, {}: median {:.2f} ms, mean {:.2f} ms, p99 {:.2f} ms; ends {:.2f} m off".format(name, *figures))

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tagrover.sensors._tags_range import gather
 from tagrover.sensors.reader import ReaderModel
 from tagrover.sensors.reader_inquiries import cut_inquiries
 from tagrover.sensors.reader_stream import InquiryStream
@@ -72,7 +73,8 @@ def test_the_stream_knows_where_the_antenna_was_when_it_read(offset_s):
 def test_strips_find_each_near_point_once(seed, radius):
     rng = np.random.default_rng(seed)
     points, centre = rng.uniform(-10, 10, (300, 2)), rng.uniform(-14, 14, 2)
-    found = Strips(points).around(centre, radius)
+    strips = Strips(points)
+    found = gather(strips.order, strips.spans(centre[None], radius)[0])
     assert len(set(found)) == len(found)
     assert set(np.flatnonzero(np.hypot(*(points - centre).T) <= radius)) <= set(found)
     assert np.abs(points[found] - centre).max(initial=0) <= radius + 2

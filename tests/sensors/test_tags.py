@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from tagrover.geometry import compose, invert, transform_points
+from tagrover.sensors._reader import nearest_cell
+from tagrover.sensors._tags_range import distances, select_misses
 from tagrover.sensors.reader import CHANCE_MAX, CHANCE_MIN, ReaderModel, Trust
 from tagrover.sensors.tags import TagSensor
 from tagrover.sensors.tags_site import SiteTags, landmarks, loss_terms
@@ -133,3 +135,30 @@ def test_what_was_learned_of_a_tag_lapses_when_it_moves_or_the_frame_does():
         assert position == pytest.approx(np.r_[moved.position[:2], learned.position[2:]])
         assert not loss[:2].any()
         assert not landmarks(replace(tags, position=tags.position + 0.5), site, facing)[2].any()
+
+
+def test_no_value_becomes_a_cell_outside_the_table():
+    values = np.array([np.nan, -np.inf, np.inf, 0.26], np.float32)
+    assert [nearest_cell(each, np.float32(10), np.int32(161)) for each in values] == [0, 0, 160, 83]
+
+
+def test_distances_are_those_of_the_chosen_tags():
+    places, chosen = np.random.default_rng(0).normal(size=(9, 2)).astype(np.float32), np.array([7, 2, 2])
+    assert distances(places, chosen, places[0]) == pytest.approx(np.hypot(*(places[chosen] - places[0]).T))
+
+
+def test_a_selection_of_misses_stands_for_all():
+    rng = np.random.default_rng(0)
+    near, importance, read = rng.permutation(80)[:60], rng.uniform(0.1, 1, 60), rng.random((3, 80)) < 0.3
+    starts, scratch = np.r_[0, read.sum(axis=1).cumsum()], np.zeros(80, bool)
+    missed = ~read & np.isin(np.arange(80), near)
+
+    def weights(limit, draw):
+        inquiry, tag, weight = select_misses(near, importance, np.flatnonzero(read) % 80, starts, scratch, limit, draw)
+        assert len(tag) <= limit
+        return np.bincount(inquiry * 80 + tag, weight, 240).reshape(3, 80)
+
+    assert np.array_equal(weights(180, 0.0), missed)
+    mean = np.mean([weights(20, draw) for draw in np.arange(0, 1, 0.001)], axis=0)
+    assert mean == pytest.approx(1 * missed, abs=0.05)
+    assert not scratch.any()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tagrover.geometry import Floats, Ints, Pose, compose, invert, transform_points
 from tagrover.sensors import _tags
+from tagrover.sensors._tags_range import select_misses
 from tagrover.sensors.reader import CELL_M, ReaderModel, table_points
 from tagrover.sensors.reader_stream import InquiryStream, Round
 from tagrover.sensors.tags_change import TagChange, amplitude
@@ -61,6 +62,7 @@ class TagSensor:
         self._detection = model.trust.detection
 
         self._placed = np.isfinite(position[:, 0] + position[:, 1])
+        self._scratch = np.zeros(len(tags), bool)
         self._origin = np.append(position[self._placed, :2].mean(axis=0) if self._placed.any() else [0, 0], 0.0)
         self._tags = np.zeros((len(tags), _tags.LOSS + 5), np.float32)
         self._tags[:, :3] = np.nan_to_num(position - self._origin, nan=fmean(each.z for each in antennas))
@@ -145,31 +147,29 @@ class TagSensor:
 
     def _measure(self, completed: Round) -> Measurement:
         each = completed.inquiries
-        tag = self._epcs.translate(each.tag, completed.epcs)
+        tag = self._epcs.translate(each.tag, completed.epcs).astype(np.int64)
         each = each.renumbered(np.where(self._placed[tag], tag, -1)) if len(self._placed) else each.renumbered(tag)
         self.detections = len(each.tag)
         near, chance = self.range.update(each.tag)
-        unread = np.ones((len(each), len(near)), bool)
-        column = np.searchsorted(near, each.tag)
-        among = np.append(near, -1)[column] == each.tag
-        unread[each.inquiry[among], column[among]] = False
-        missed_by, column = np.nonzero(unread)
-
-        hits, hit_weight = self._select(np.ones(len(each.tag)), _DETECTIONS_MAX)
-        misses, miss_weight = self._select(chance[column] + 0.004, _MISSES_MAX)
-        rows = np.concatenate([each.inquiry[hits], missed_by[misses]])
+        starts = each.inquiry.searchsorted(np.arange(len(each) + 1))
+        hits, hit_weight = self._select_detections()
+        missed_by, misses, miss_weight = select_misses(
+            near, chance + 0.004, each.tag, starts, self._scratch, _MISSES_MAX, self._rng.random()
+        )
+        rows = np.concatenate([each.inquiry[hits], missed_by])
         z, pattern, loss = self._antennas[each.antenna].T
-        tags = self._tags[np.concatenate([each.tag[hits], near[column[misses]]])]
+        tags = self._tags.take(np.concatenate([each.tag[hits], misses]), axis=0)
         tags[:, _tags.Z] -= z[rows]
         tags[:, _tags.LOSS] += loss[rows] + self.range.shade
-        tags[:, _tags.WEIGHT] *= np.concatenate([hit_weight, miss_weight])
+        tags[: len(hits), _tags.WEIGHT] *= hit_weight
+        tags[len(hits) :, _tags.WEIGHT] *= miss_weight
         tags[: len(hits), _tags.TAG_RSSI] = np.maximum(each.rssi_dbm[hits], self.model.trust.faint_dbm)
         if len(hits):
             alone = np.isnan(each.rssi_dbm).all()  # with no signal strength, detections are all there is
             self._detection = max(self.model.trust.detection, 0.5 * alone)
 
         # In a crowd the reader has time for only a share of the tags; and goods get sold.
-        answers = np.bincount(each.inquiry, minlength=len(each)) + (1e9 if self.model.plain else _ANSWERS_ASSUMED)
+        answers = starts[1:] - starts[:-1] + (1e9 if self.model.plain else _ANSWERS_ASSUMED)
         share_max = np.minimum(2 * answers / (chance.sum() + 1e-9), 1)
         parts = 2 * rows + (np.arange(len(rows)) >= len(hits))
         order = np.argsort(parts, kind="stable")
@@ -177,14 +177,12 @@ class TagSensor:
         inquiries = np.column_stack([completed.base_from_antenna, pattern, answers, share_max])
         detected = np.flatnonzero(order < len(hits))
         loud = amplitude(each.rssi_dbm)
-        centre = loud @ self._tags[each.tag, :2] / loud.sum() + self._origin[:2] if len(loud) else None
+        centre = loud @ self._tags.take(each.tag, axis=0)[:, :2] / loud.sum() + self._origin[:2] if len(loud) else None
         return Measurement(inquiries, spans, tags[order], detected, each.inquiry[hits], each.antenna, centre)
 
-    def _select(self, importance: Floats, limit: int) -> tuple[Ints, Floats]:
-        """At most `limit` indices, with weights that keep any weighted sum unbiased (systematic sampling)."""
-        if len(importance) <= limit:
-            return np.arange(len(importance)), np.ones(len(importance))
-        chance = np.minimum(importance * (limit / importance.sum()), 1)
-        ends = np.cumsum(chance)
-        chosen = np.searchsorted(ends, np.arange(self._rng.random(), ends[-1], 1.0)).clip(max=len(ends) - 1)
-        return chosen, 1 / chance[chosen]
+    def _select_detections(self) -> tuple[Ints, float]:
+        """An even selection of the latest round's detections, and how many each stands for."""
+        if self.detections <= _DETECTIONS_MAX:
+            return np.arange(self.detections), 1.0
+        teeth = np.arange(_DETECTIONS_MAX) * self.detections + int(self._rng.random() * self.detections)
+        return teeth // _DETECTIONS_MAX, self.detections / _DETECTIONS_MAX

@@ -7,28 +7,27 @@ from tagrover.sensors.reader_inquiries import Inquiries
 
 MEMORY = 0.7  # the share of earlier rounds that each round keeps
 _FORGOTTEN = 0.03
+_NEPERS_PER_DB = np.log(10) / 20
 
 
 def amplitude(rssi_dbm: Floats) -> Floats:
     """Relative to −60 dBm, which also stands in where there is no RSSI."""
-    return 10 ** (np.nan_to_num(rssi_dbm.astype(float) + 60).clip(-60, 80) / 20)
+    above_db = np.where(np.isnan(rssi_dbm), 0, np.minimum(np.maximum(rssi_dbm + 60, -60), 80))
+    return np.exp(above_db * _NEPERS_PER_DB, dtype=float)
 
 
 class TagChange:
     """Compares each round's tags, weighted by amplitude, with a running mean of the rounds before."""
 
     def __init__(self) -> None:
-        self._mean: dict[int, float] = {}
+        self._tags, self._mean = np.empty(0, int), np.empty(0)
 
     def add(self, inquiries: Inquiries) -> float | None:
         """From 0 for the same tags to 1 for none in common; None if either side is empty."""
-        tags, which = np.unique(inquiries.tag, return_inverse=True)
-        now = np.bincount(which, amplitude(inquiries.rssi_dbm)) / np.maximum(np.bincount(which), 1)
-        before, change = np.fromiter(self._mean.values(), float), None
-        if len(now) and len(before):
-            common = now @ [self._mean.get(tag, 0.0) for tag in tags.tolist()]
-            change = 1 - float(common / np.sqrt((now @ now) * (before @ before)))
-        self._mean = {tag: MEMORY * value for tag, value in self._mean.items() if value > _FORGOTTEN}
-        for tag, value in zip(tags.tolist(), now.tolist(), strict=True):
-            self._mean[tag] = self._mean.get(tag, 0.0) + (1 - MEMORY) * value
-        return change
+        tags, which = np.unique(np.concatenate([self._tags, inquiries.tag]), return_inverse=True)
+        old, new, size = which[: len(self._tags)], which[len(self._tags) :], len(tags)
+        before = np.bincount(old, self._mean, size)
+        now = np.bincount(new, amplitude(inquiries.rssi_dbm), size) / np.maximum(np.bincount(new, minlength=size), 1)
+        mean = MEMORY * before * (before > _FORGOTTEN) + (1 - MEMORY) * now
+        self._tags, self._mean = tags[mean > 0], mean[mean > 0]
+        return 1 - float(now @ before / np.sqrt((now @ now) * (before @ before))) if len(old) and len(new) else None

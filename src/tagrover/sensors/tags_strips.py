@@ -25,7 +25,3 @@ class Strips:
         strips = x[:, None] // _STRIP_M + np.arange(-reach, reach + 1)
         along = np.clip(y[:, None, None] + np.array([-radius, radius]), -0.25, self._length - 0.75)
         return np.searchsorted(self._keys, strips[:, :, None] * self._length + along)
-
-    def around(self, centre: Floats, radius: float) -> Ints:
-        """The indices in one centre's spans."""
-        return np.concatenate([self.order[start:end] for start, end in self.spans(centre[None], radius)[0].tolist()])
