@@ -57,6 +57,14 @@ def test_an_outage_widens_the_covariance_and_raises_no_alarm():
     assert np.hypot(*offset[-1]) < 0.3
 
 
+def test_it_says_so_when_the_odometry_stops():
+    localizer = TagLocalizer(calibration().model, store().tags, ROBOT, store().start, particles=600)
+    frames = [replace(frame, odom_from_base=None) if i > 50 else frame for i, (frame, _) in enumerate(drive(1)[:200])]
+    reasons = {each.reason for frame in frames if (each := localizer.update(frame)) and each.state != "tracking"}
+    assert any("the odometry has stopped" in reason for reason in reasons)
+    assert not any("too few known tags" in reason for reason in reasons)
+
+
 def test_a_frames_own_pose_is_never_used():
     steps = drive(1)[:100]
     told = [(replace(frame, map_from_base=truth.map_from_base), truth) for frame, truth in steps]

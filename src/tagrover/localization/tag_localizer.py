@@ -155,12 +155,13 @@ class TagLocalizer:
 
     def _judge(self, covariance: Floats) -> tuple[State, str]:
         sigma_m = math.sqrt(covariance[0, 0] + covariance[1, 1])
+        no_odometry = "the odometry has stopped, and reads alone leave the pose vague" if self._filter.blind else ""
         if sigma_m > _LOST_SIGMA_M:
-            return State.LOST, "too few known tags have been read to tell the place"
+            return State.LOST, no_odometry or "too few known tags have been read to tell the place"
         if self._rival is not None and self._odds > _ODDS_TO_DOUBT:
             return State.UNCERTAIN, "another place fits the reads as well"
         if sigma_m > _TRACKING_SIGMA_M or covariance[2, 2] > _TRACKING_SIGMA_RAD**2:
-            return State.UNCERTAIN, "the reads leave the pose vague"
+            return State.UNCERTAIN, no_odometry or "the reads leave the pose vague"
         if self._unconfirmed_m > 0:
             return State.UNCERTAIN, _UNCONFIRMED
         return (
