@@ -7,9 +7,10 @@ from calibration.room import ROBOT, calibration, recording, store, with_reads
 from tagrover.calibration import procedure
 from tagrover.calibration.procedure import calibrate_reader
 from tagrover.calibration.recording import Recording
+from tagrover.calibration.search import cross_validate
 from tagrover.calibration.settings import CalibrationSettings
 from tagrover.errors import InputError
-from tagrover.world import Antenna
+from tagrover.world import Antenna, EpcIndex
 
 TAGS = store().tags
 
@@ -88,6 +89,13 @@ def test_the_papers_method_is_cross_validated():
     assert calibration().search.error_m < result.search.error_m < 0.7
 
 
+def test_a_drive_too_short_to_halve_is_not_cross_validated():
+    journal = recording().numbered(TAGS.epcs).journal
+    short = Recording(replace(journal, trusted=journal.trusted & (journal.time < journal.time[0] + 18)))
+    with pytest.raises(InputError, match="too short to choose k"):
+        cross_validate("knn", [short], TAGS, ROBOT)
+
+
 def test_drives_that_cannot_teach_are_refused():
     journal = recording().journal
     short = Recording(replace(journal, trusted=journal.trusted & (journal.time < journal.time[0] + 4)))
@@ -95,6 +103,7 @@ def test_drives_that_cannot_teach_are_refused():
     for drive, tags, cause in [
         (short, TAGS, "too poor to learn from"),
         (recording(), shuffled, "do not depend on where the robot was"),
+        (recording(), replace(TAGS, epcs=EpcIndex(f"{n:04X}" for n in range(40))), "none of its EPCs was read"),
         (with_reads(recording(), port=lambda port: port + 4), TAGS, "come from ports 5, 6"),
     ]:
         with pytest.raises(InputError, match=cause):

@@ -68,6 +68,8 @@ def check_ports(recordings: Sequence[Recording], robot: Robot) -> tuple[Robot, l
 def check_drive(recordings: Sequence[Recording], sightings: Sightings, known: int) -> list[Finding]:
     """Refuses drives that are too poor to learn from. Only tags with numbers below `known` count."""
     tags = sightings.inquiries.tag[sightings.inquiries.tag < known]
+    if len(sightings.inquiries.tag) and not len(tags):
+        raise InputError("none of its EPCs was read on the drive", place="--tags")
     amounts = (
         (sum(each.metres for each in recordings), _METRES_MIN, _METRES_AMPLE, "metres driven with a trusted pose"),
         (len(np.unique(tags)), _TAGS_MIN, _TAGS_AMPLE, "usable tags read"),
@@ -155,7 +157,7 @@ def check_wiring(sightings: Sightings, locate: Callable[[Sightings], Floats], su
 def find_traded_places(stated: tuple[Antenna, ...], found: Sequence[Antenna]) -> Rewiring | None:
     """A swap of two neighbours is too slight for `check_wiring`, and shows as two mounts trading places."""
     before, after = (
-        np.array([[each.x, each.y, each.z, *np.exp(1j * np.radians([each.yaw_deg])).view(float)] for each in antennas])
+        np.array([[each.x, each.y, each.z, np.exp(1j * np.radians(each.yaw_deg))] for each in antennas])
         for antennas in (stated, found)
     )
     apart = np.linalg.norm(after[:, None] - before, axis=2)
@@ -172,19 +174,13 @@ def _swapped(antennas: tuple[Antenna, ...], i: int, j: int) -> Rewiring:
 
 
 def _rewirings(antennas: tuple[Antenna, ...], turns: bool) -> list[Rewiring]:
-    options = []
-    for i, j in combinations(range(len(antennas)), 2):
-        options.append(_swapped(antennas, i, j))
+    options = [_swapped(antennas, i, j) for i, j in combinations(range(len(antennas)), 2)]
     for index, antenna in enumerate(antennas if turns else ()):
         for turn in 90, 180, -90:
             text = f"The antenna on port {antenna.port} seems to point about {turn}° from where the robot file says."
             yaw_deg = (antenna.yaw_deg + turn + 180) % 360 - 180
-            options.append(
-                (
-                    (*antennas[:index], antenna.overridden(yaw_deg=yaw_deg), *antennas[index + 1 :]),
-                    Finding("turned", text),
-                )
-            )
+            turned = *antennas[:index], antenna.overridden(yaw_deg=yaw_deg), *antennas[index + 1 :]
+            options.append((turned, Finding("turned", text)))
     return options
 
 

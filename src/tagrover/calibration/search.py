@@ -10,6 +10,7 @@ from tagrover.calibration.estimators import GRID_CELLS_M, NEIGHBOURS, grid_model
 from tagrover.calibration.recording import Log, Recording, sight
 from tagrover.calibration.replay import replay_logs
 from tagrover.calibration.samples import Samples
+from tagrover.errors import InputError
 from tagrover.geometry import Floats
 from tagrover.progress import Progress, silent
 from tagrover.sensors.reader import ReaderModel, Trust
@@ -80,6 +81,8 @@ def cross_validate(
     parts = recordings if len(recordings) > 1 else recordings[0].halves()
     folds, (parameter, values) = (parts[0::2], parts[1::2]), PARAMETERS[method]
     logs = [_logs(fold, _INQUIRIES_MAX) for fold in folds]
+    if not all(logs):
+        raise InputError(f"the drive is too short to choose {parameter} by replaying each half; drive for longer")
     errors, noises = np.empty((2, len(values))), []
     for half, fold in enumerate(folds):
         models = estimate(method, fold, tags, robot, time_offset_s)
