@@ -58,6 +58,16 @@ def test_one_silent_lidar_of_two_stops_it():
     assert (layer.filter(replace(frame, time=0.6), AHEAD), layer.reason) == (STOP, "a scan is overdue")
 
 
+def test_scans_that_say_nothing_count_as_overdue():
+    layer, frame, turn = SafetyLayer(Robot()), frame_with(0, np.full(360, 8)), Command(0.5, 0.3)
+    rear, blank = (replace(frame_with(0, np.full(360, each)).scans[0], lidar="rear") for each in (8, np.nan))
+    assert layer.filter(replace(frame, scans=(*frame.scans, rear)), turn) == turn
+    passed = [layer.filter(replace(frame, time=0.2 * k, scans=(*frame.scans, blank)), turn) for k in range(1, 5)]
+    assert (passed, layer.reason) == ([turn, turn, STOP, STOP], "a scan is overdue")
+    assert layer.filter(replace(frame, time=1.0, scans=(*frame.scans, rear)), turn) == turn
+    assert SafetyLayer(Robot()).filter(replace(frame, scans=(blank,)), turn) == STOP
+
+
 def test_the_robots_own_posts_are_no_obstacle():
     assert SafetyLayer(Robot()).filter(frame_with(0, something_ahead(0.15)), AHEAD) == AHEAD
 

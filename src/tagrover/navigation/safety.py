@@ -36,6 +36,7 @@ class SafetyLayer:
         self._radius = robot.radius + self._settings.margin_m
         self._mover_radius = self._radius + self._settings.people_margin_m
         self._scans: dict[str, deque[tuple[float, Pose, Scan]]] = {}  # of each lidar, with the time and the odometry
+        self._sighted: dict[str, float] = {}  # when each last told anything: a blinded or hung one sends only NaN
         self._odometry: tuple[float, Pose] = -math.inf, np.zeros(3)
         self._time, self._step_s = math.nan, 0.1
         self._bump_time, self._bumped = -math.inf, False
@@ -76,6 +77,8 @@ class SafetyLayer:
             scans.append((frame.time, self._odometry[1], scan))
             while len(scans) > 1 and frame.time - scans[1][0] >= _BASELINE_S:
                 scans.popleft()
+            blank = np.isnan(scan.ranges).all()
+            self._sighted[scan.lidar] = self._sighted.get(scan.lidar, -math.inf) if blank else frame.time
         if frame.bumped and not self._bumped:
             self._note_bump()
         self._bumped = frame.bumped
@@ -94,7 +97,7 @@ class SafetyLayer:
 
     def _reason_to_stop(self) -> str:
         oldest = self._time - self._settings.stale_s
-        if not self._scans or any(scans[-1][0] < oldest for scans in self._scans.values()):
+        if min(self._sighted.values(), default=-math.inf) < oldest:
             return "a scan is overdue"
         if self._odometry[0] < oldest:
             return "odometry is overdue"
