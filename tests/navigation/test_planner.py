@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from navigation.floors import drive, generic_model, pilot_for, scanned, shop
+from navigation.floors import drive, generic_model, mask, pilot_for, scanned, shop
 
 from tagrover.evaluation.episode import run_episode
 from tagrover.navigation.settings import NavigationSettings
@@ -120,6 +120,15 @@ def test_it_finishes_after_a_kidnapping():
     episode = run_episode(simulator, lambda _, **known: pilot_for(store, **known), known_map=True)
     assert (episode.done, episode.collisions) == (True, 0)
     assert episode.scanned > 0.99 and episode.from_start_m < 0.3
+
+
+def test_put_down_in_a_keep_out_zone_it_stays_there_and_lists_what_is_left():
+    store = shop()
+    simulator = Simulator(store, 0, Faults(kidnappings=[Kidnapping(step=60, pose=(9, 6, 0))]))
+    pilot = pilot_for(store, grid=store.grid, keep_out=mask(6, 4, 10, 7, 100))
+    assert not drive(simulator, pilot)[60:, 3].any()
+    assert pilot.outcome == "there is no room to move"
+    assert {gap.reason for gap in pilot.unreached} == {"not yet visited"}
 
 
 def test_it_slows_where_tags_are_dense():

@@ -72,10 +72,11 @@ class Driver(ABC):
     @property
     def unreached(self) -> list[Gap]:
         """The stretches of fixture that have had too little of the reader's attention."""
-        roadmap = None if self.home is None else Roadmap.of(self.spatial, self.masks, self._least_m, self._pose[:2])
-        if roadmap is None:
+        if self.home is None:
             return []
-        return find_gaps(roadmap, self.rf, GAP_SHARE * self._required, self._gap_reasons)
+        # A robot that is shut in, or was put down in a keep-out zone, still knows the floor that it drove on.
+        roadmap = Roadmap.of(self.spatial, self.masks, self._least_m, self._pose[:2]) or self._roadmap
+        return [] if roadmap is None else find_gaps(roadmap, self.rf, GAP_SHARE * self._required, self._gap_reasons)
 
     def go_home(self, why: str) -> None:
         """End the count now, as a low battery would."""
