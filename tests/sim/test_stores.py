@@ -95,6 +95,13 @@ def test_the_supermarket_is_its_inside(data):
     assert store.step_limit > 50_000
 
 
+def test_a_bare_floor_is_a_shop_and_a_mask_that_covers_it_is_blamed():
+    bare, everywhere = (OccupancyGrid(np.full((80, 80), each, np.int8), 0.05, np.zeros(3)) for each in (FREE, OCCUPIED))
+    assert bare.holds(stock_floor_plan(bare, np.random.default_rng(0)).start[:2])
+    with pytest.raises(InputError, match="keep-out mask"):
+        stock_floor_plan(bare, np.random.default_rng(0), keep_out=everywhere)
+
+
 def test_what_cannot_be_built_is_refused():
     with pytest.raises(InputError, match="concept-wide"):
         make_store("consept")

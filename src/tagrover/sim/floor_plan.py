@@ -33,15 +33,17 @@ def stock_floor_plan(
     room = ndimage.distance_transform_edt(free) * grid.resolution - robot.radius
     border = int(robot.radius / grid.resolution) + 3
     floor = _shop_floor(room > grid.resolution, border)
-    starts = floor & (room >= min(0.5, room[floor].max(initial=0)))
+    if not floor.any():
+        raise InputError(f"the map has no free space for a robot of radius {robot.radius} m")
+    starts = floor & (room >= min(0.5, room[floor].max()))
     if keep_out is not None:
         rows, columns = np.nonzero(floor)
         allowed = floor.copy()
         allowed[rows, columns] = keep_out.at(grid.to_map(np.c_[columns, rows] - 0.5)) < 100
         spare = ndimage.distance_transform_edt(allowed) * grid.resolution
         starts &= _shop_floor(spare > robot.radius + 0.2, 1)
-    if not starts.any():
-        raise InputError(f"the map has no free space for a robot of radius {robot.radius} m")
+        if not starts.any():
+            raise InputError("the keep-out mask leaves the robot no place to start on this map")
     start = np.r_[grid.to_map(rng.choice(np.argwhere(starts))[::-1] - 0.5), rng.uniform(-np.pi, np.pi)]
 
     labels = ndimage.label(~free, np.ones((3, 3)))[0]
@@ -72,7 +74,9 @@ def _shop_floor(passable: Mask, border: int) -> Mask:
     indoors[border:-border, border:-border] = True
     rim = np.bincount(labels[passable & indoors & ~ndimage.binary_erosion(passable)], minlength=count + 1)
     outdoors = np.bincount(labels[passable & ~indoors], minlength=count + 1) > 0
-    return passable & (labels == np.argmax(rim * np.where(outdoors, 0.25, 1)))
+    merit = rim * np.where(outdoors, 0.25, 1)
+    merit[0] = -1  # what is not passable
+    return passable & (labels == np.argmax(merit))
 
 
 def _frontage(served: Mask, stocked: Mask) -> tuple[Ints, Ints]:
