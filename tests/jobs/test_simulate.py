@@ -66,6 +66,23 @@ def test_evaluate_gives_the_same_episodes_on_any_number_of_workers(cli, recorded
     assert "Collisions" in done.stdout
 
 
+def test_it_says_what_it_left(cli, tmp_path):
+    done = cli("simulate", "--store", "lab", "--step-limit", 5, "--out", tmp_path)
+    longest = json.loads((tmp_path / "summary.json").read_text())["unreached"][0]
+    line = f"Gap: {longest['length_m']:g} m around {longest['x']:.1f},{longest['y']:.1f} (not yet visited)"
+    assert line in done.stdout
+    assert line in (tmp_path / "report.html").read_text()
+
+
+def test_two_lidars_need_two_names(tmp_path):
+    lidars = "[[lidar]]\nfield_deg = 200\n[[lidar]]\nfield_deg = 200\nyaw_deg = 180\n"
+    (robot := tmp_path / "robot.toml").write_text(f"{lidars}[[antenna]]\nport = 1\n")
+    with pytest.raises(tagrover.InputError, match="same `name`"):
+        tagrover.simulate(out=tmp_path / "run", store="lab", robot=robot)
+    robot.write_text(f'{lidars}name = "rear"\n[[antenna]]\nport = 1\n')
+    assert tagrover.simulate(out=tmp_path / "run", store="lab", robot=robot, step_limit=100).summary["metres"] > 0.5
+
+
 class Charging:
     done = False
 
@@ -89,11 +106,13 @@ def test_ones_own_policy_runs_under_the_safety_layer(safety, tmp_path):
         ({"store": "mall"}, "one of the stores"),
         ({"policy": "smart"}, "lawnmower"),
         ({"faults": ["fire"]}, "reader-outage"),
+        ({"faults": "fire"}, "'fire'"),
         ({"episodes": 0}, "--episodes"),
         ({"workers": 0}, "workers"),
         ({"step_limit": -1}, "--step-limit"),
         ({"step_limit": 0, "policy": "random"}, "never done"),
         ({"goods": 5}, "floor plan"),
+        ({"goods": 10**11}, "limit"),
     ],
 )
 def test_bad_input_is_named_and_leaves_nothing(options, message, tmp_path):

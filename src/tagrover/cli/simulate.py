@@ -53,7 +53,7 @@ def simulate(
 ) -> None:
     """Drive one simulated episode, and record it as a drive."""
     given = dict(locals())
-    from tagrover.jobs.simulate import simulate
+    from tagrover.jobs.simulate import describe_gaps, simulate
 
     with show_progress() as progress:
         run = simulate(**given, progress=progress)
@@ -62,5 +62,7 @@ def simulate(
         f"Read {summary['scanned'] or 0:.1%} of {summary['tags']:,} tags in {summary['steps_total']:,} steps and "
         f"{summary['metres']:,.0f} m, with {summary['collisions']} collisions: {summary['outcome']}"
     )
+    for line in describe_gaps(summary["unreached"]):
+        echo(line)
     echo(f"Drive: {run.folder}, which starts at {','.join(f'{value:.3f}' for value in summary['start'])}")
     conclude(run)

@@ -18,6 +18,8 @@ from tagrover.sensors.reader import ReaderModel
 from tagrover.sim import STORE_NAMES, Faults, Simulator, Store, make_store
 from tagrover.world import OccupancyGrid, Robot
 
+GOODS_MAX = 2_000_000
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -38,22 +40,24 @@ class Scenario:
         cls,
         store: AnyPath | Store,
         policy: AnyPath | PolicyFactory,
-        robot: AnyPath | None,
-        model: AnyPath | None,
-        keep_out: AnyPath | None,
-        speed_mask: AnyPath | None,
-        known_map: bool | None,
-        goods: int | None,
-        faults: Sequence[str] | Faults | None,
-        step_limit: int | None,
-        safety: bool | None,
-        config: AnyPath | Config | None,
+        robot: AnyPath | None = None,
+        model: AnyPath | None = None,
+        keep_out: AnyPath | None = None,
+        speed_mask: AnyPath | None = None,
+        known_map: bool | None = None,
+        goods: int | None = None,
+        faults: Sequence[str] | Faults | None = None,
+        step_limit: int | None = None,
+        safety: bool | None = None,
+        config: AnyPath | Config | None = None,
     ) -> Self:
         if step_limit == 0 and policy == "random":
             raise InputError("`random` is never done, and so needs a limit", place="--step-limit")
         for flag, number in ("--step-limit", step_limit), ("--goods", goods):
             if number is not None and number < 0:
                 raise InputError(f"cannot be {number}", place=flag)
+        if goods is not None and goods > GOODS_MAX:
+            raise InputError(f"{goods:,} is more than the limit of {GOODS_MAX:,}", place="--goods")
         settings = load_config(config)
         if not callable(policy):
             check_policy(policy, settings)
@@ -135,4 +139,6 @@ def _drivable_robot(path: Path) -> Robot:
     for table, sensors in ("lidar", robot.lidars), ("antenna", robot.antennas):
         if not sensors:
             raise InputError(f"a simulated robot needs at least one [[{table}]] table", path)
+    if len({lidar.name for lidar in robot.lidars}) < len(robot.lidars):
+        raise InputError("two [[lidar]] tables have the same `name`; give each its own", path)
     return robot

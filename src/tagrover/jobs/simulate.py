@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from tagrover.rover import Step
 from tagrover.sim import Faults, Goods, Store, Truth
 from tagrover.world import Event, Frame
 from tagrover.world.estimate import TrackLog
+
+_GAPS_NAMED = 5
 
 
 def simulate(
@@ -87,10 +90,22 @@ def simulate(
             track=track,
             events=events,
             replay=moments,
+            notes=describe_gaps(account["unreached"]),
         )
         story = {"start": poses[0].tolist(), "kidnapped_at": _kidnapping_times(truths)}
         write_summary(folder, "simulate", episode_row(episode) | account | story | scenario.record(seed))
     return open_run(out)
+
+
+def describe_gaps(gaps: Sequence[dict[str, Any]]) -> list[str]:
+    """A line for each of the longest stretches in a summary's `unreached`."""
+    lines = [
+        f"Gap: {gap['length_m']:g} m around {gap['x']:.1f},{gap['y']:.1f} ({gap['reason']})"
+        for gap in gaps[:_GAPS_NAMED]
+    ]
+    if len(gaps) > _GAPS_NAMED:
+        lines.append(f"summary.json lists all {len(gaps)} such stretches as `unreached`")
+    return lines
 
 
 def _kidnapping_times(truths: list[Truth]) -> list[float]:

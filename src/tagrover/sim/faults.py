@@ -34,7 +34,7 @@ class Faults(Settings):
     def with_named(self, names: Iterable[str]) -> Self:
         """These faults, and those of FAULT_NAMES that are named."""
         values = dict(self)
-        for name in names:
+        for name in [names] if isinstance(names, str) else names:
             if name not in _NAMED:
                 raise InputError(f"no fault is named {name!r}; choose from {', '.join(_NAMED)}")
             for key, value in _NAMED[name].items():
