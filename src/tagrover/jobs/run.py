@@ -75,6 +75,8 @@ def run(
         check_policy(policy, settings)
         if not body.antennas:
             raise InputError("needs the footprint, limits and antennas: give a robot file as --robot", place="--policy")
+        if not (tour or settings.navigation.safety):
+            raise InputError("a live robot drives only through the safety layer", place="navigation.safety")
 
     def localizer_for(body: Robot, grid: OccupancyGrid, pose: Pose | None, known: Any = landmarks) -> Localizer:
         known = known if reader is not None and body.antennas else None
@@ -106,18 +108,17 @@ def run(
         settings=settings.live,
         navigation=settings.navigation,
     )
-    CountFolder(outfit).check()
     make_reader = None if reader is None else _reader_at(reader, body, settings)
-    if not ros and make_reader is not None:
+    with CountFolder(outfit).claimed():
+        if not ros and make_reader is not None:
+            with stopping_on_signals(stop):
+                return run_trolley(outfit, make_reader, 60 * (minutes or math.inf), stop)
+        require_ros()
+        names = [] if policy is None else list(dict.fromkeys([policy, "planner"]))
+        pilots = [partial(pilot_for, name, masked=False) for name in names]
+        warm_up(body, localizer_for, pilots, landmarks is not None, no_map)
         with stopping_on_signals(stop):
-            return run_trolley(outfit, make_reader, 60 * (minutes or math.inf), stop)
-    require_ros()
-    names = [] if policy is None else list(dict.fromkeys([policy, "planner"]))
-    warm_up(
-        body, localizer_for, [partial(pilot_for, name, masked=False) for name in names], landmarks is not None, no_map
-    )
-    with stopping_on_signals(stop):
-        return run_node(outfit, make_reader, ros_args, stop, managed=managed, once=once)
+            return run_node(outfit, make_reader, ros_args, stop, managed=managed, once=once)
 
 
 def _reader_at(address: str, robot: Robot, settings: Config) -> Callable[[Callable[[], float]], Any]:

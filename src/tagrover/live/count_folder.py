@@ -1,9 +1,11 @@
 """The run folder of a live count: the recording in `drive/`, and beside it what `count` makes of that."""
 
+import fcntl
+import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +30,30 @@ class CountFolder:
         self._outfit, self._out = outfit, outfit.out or Path()
         self.drive = self._out / "drive"
 
-    def check(self) -> None:
-        """Refuse now what `begin` would refuse."""
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other nodes out, by a lock that ends with the process. It refuses now what `begin` would refuse."""
         if self._outfit.out is None:
+            yield
             return
-        if self._out.is_file() or (self._out.is_dir() and any(self._out.iterdir()) and not self._summary()):
-            raise InputError("holds files that are not a run; choose a new or empty folder", self._out)
+        if not (existed := self._out.exists()):
+            self._out.mkdir(parents=True, exist_ok=True)
+        lock = os.open(self._out, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError("another `tagrover run` is using it; end that, or choose another", self._out) from None
+            if self._out.is_file() or (any(self._out.iterdir()) and "verb" not in self._summary()):
+                raise InputError("holds files that are not a run; choose a new or empty folder", self._out)
+            try:
+                yield
+            finally:
+                if not existed:
+                    with suppress(OSError):  # unless a count has filled it
+                        self._out.rmdir()
+        finally:
+            os.close(lock)
 
     def unfinished(self, grid: OccupancyGrid | None) -> Bookmark | None:
         """Where a count stands that was broken off lately, on this map."""
@@ -43,7 +63,8 @@ class CountFolder:
         with suppress(InputError, OSError):
             written = max((part.stat().st_mtime for part in self.drive.glob("*.mcap")), default=-np.inf)
             saved = read_map(self.drive / MAP_FILE) if (self.drive / MAP_FILE).exists() else None
-            if time.time() - written < 3600 * self._outfit.settings.resume_hours and is_same_map(saved, grid):
+            age_s = abs(time.time() - written)  # a robot may wake with its clock in the past
+            if age_s < 3600 * self._outfit.settings.resume_hours and is_same_map(saved, grid):
                 return read_bookmark(self.drive)
         return None
 
