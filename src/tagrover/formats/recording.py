@@ -166,8 +166,9 @@ class LiveRecorder(BagRecorder):
     def __init__(self, folder: str | PathLike[str], robot: Robot, grid: OccupancyGrid | None = None) -> None:
         super().__init__(folder, robot)
         self._grid, self._flushed = grid, 0
-        self._is_first = not (parts := len(list(self._folder.glob("drive_*.mcap"))))
-        self.path = self._folder / f"drive_{parts}.mcap"
+        numbers = [path.stem.removeprefix("drive_") for path in self._folder.glob("drive_*.mcap")]
+        last = max((int(number) for number in numbers if number.isdecimal()), default=-1)  # some may have been deleted
+        self._is_first, self.path = not numbers, self._folder / f"drive_{last + 1}.mcap"
 
     def __enter__(self) -> Self:
         shutil.rmtree(self.path.with_suffix(""), ignore_errors=True)
