@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import signal
 import sys
 import threading
@@ -18,6 +19,7 @@ from tagrover.live.session import Mode, Session
 _log = logging.getLogger(__name__)
 _FRAME_S, _TELL_EVERY_S = 0.1, 10.0
 _LAST_WORD_S = 0.2  # for the last zero to leave the process
+_ECHO_S = 1.0  # within which a second Ctrl-C is the first, passed on by a launcher
 _SWITCH_S = 0.0005  # how long another thread may keep a scan waiting
 
 
@@ -95,17 +97,21 @@ def ros_node(make: Callable[..., Any], ros_args: Sequence[str]) -> Iterator[tupl
 
 
 def stopping_on_signals(stop: threading.Event) -> AbstractContextManager[object]:
-    """Ctrl-C, a termination or a closed terminal sets `stop`. A second Ctrl-C interrupts."""
+    """Ctrl-C, a termination or a closed terminal sets `stop`. A later Ctrl-C interrupts."""
+    first = math.inf
 
     def handle(number: int, _: object) -> None:
-        if stop.is_set() and number == signal.SIGINT:
+        nonlocal first
+        first = min(first, now := time.monotonic())
+        if number == signal.SIGINT and now - first > _ECHO_S:
             raise KeyboardInterrupt
         stop.set()
 
     stack = ExitStack()
     if threading.current_thread() is threading.main_thread():
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT:
-            stack.callback(signal.signal, number, signal.signal(number, handle))
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                stack.callback(signal.signal, number, signal.signal(number, handle))
     return stack
 
 

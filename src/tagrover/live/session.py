@@ -141,6 +141,7 @@ class Session:
         if (at := self._times.scan_time(scanned.time, self._clock())) is None:
             return None
         self._stamp, self._scanned_at = scanned.time, time.monotonic()
+        self._command = STOP  # also if this step fails
         frame = self._process(replace(scanned, time=at))
         if self.mode == Mode.COUNTING and self.helm and self.helm.done:
             self.finish(**self.helm.account())
