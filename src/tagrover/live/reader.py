@@ -28,7 +28,7 @@ from tagrover.world import NO_READS, EpcIndex, Reads
 
 _log = logging.getLogger(__name__)
 _IN_DOUBT, _DEAD = 1.5, 4.0  # keep-alive periods of silence
-_ANSWER_S, _FAREWELL_S, _LOOK_UP_S = 5.0, 1.0, 0.1
+_ANSWER_S, _FAREWELL_S, _LOOK_UP_S = 5.0, 1.5, 0.1
 _RETRY_S, _RETRY_MAX_S = 0.25, 2.0
 _EVENTS = enums.NotificationEventType
 
@@ -65,8 +65,11 @@ class Reader:
         self._channels: list[float] = []
         self._heard = self._heard_at = self._latest = -math.inf
         self._stop, self._requests = threading.Event(), 0
+        self._thread: threading.Thread | None = None
 
     def __enter__(self) -> Self:
+        if self._thread:  # it may still be trying to connect, and must not take up its work again
+            self._thread.join()
         self._stop.clear()
         self._thread = threading.Thread(target=self._keep_up, name="reader", daemon=True)
         self._thread.start()
@@ -74,7 +77,8 @@ class Reader:
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
-        self._thread.join(_ANSWER_S)
+        if self._thread:
+            self._thread.join(_ANSWER_S)
 
     @property
     def polled(self) -> tuple[int, ...]:
@@ -128,9 +132,9 @@ class Reader:
             raise
         self._ports = ()
         for request in messages.STOP_ROSPEC, messages.DELETE_ROSPEC:
-            with suppress(LLRPError):
-                self._ask(wire, request(ro_spec_id=DEFAULT_ROSPEC_ID), _FAREWELL_S)
-        self._ask(wire, messages.CLOSE_CONNECTION(), _FAREWELL_S)
+            with suppress(LLRPError, TimeoutError):
+                self._ask(wire, request(ro_spec_id=DEFAULT_ROSPEC_ID))
+        self._ask(wire, messages.CLOSE_CONNECTION())
 
     @property
     def _dead_s(self) -> float:
@@ -156,6 +160,8 @@ class Reader:
         self._unplugged = frozenset(each.antenna_id for each in found if not each.antenna_connected)
         ports = self._wanted or tuple(range(1, capabilities.max_antennas + 1))
         self._add_inventory(wire, capabilities)
+        if self._stop.is_set():  # the process may be gone before it could stop the inventory again
+            return
         self._ask(wire, messages.ENABLE_ROSPEC(ro_spec_id=DEFAULT_ROSPEC_ID))
         self._ask(wire, messages.START_ROSPEC(ro_spec_id=DEFAULT_ROSPEC_ID))
         self._ports = ports
@@ -189,18 +195,18 @@ class Reader:
                 return
         raise refusals[0]
 
-    def _ask(self, wire: llrp.Wire, request: LLRPMessage, patience_s: float = _ANSWER_S) -> Any:
+    def _ask(self, wire: llrp.Wire, request: LLRPMessage) -> Any:
         self._requests += 1
         wire.send(request, self._requests)
 
         def answers(message: LLRPMessage) -> bool:
             return message.message_id == self._requests and hasattr(message, "llrp_status")
 
-        return check_status(self._await(wire, answers, patience_s))
+        return check_status(self._await(wire, answers))
 
-    def _await(self, wire: llrp.Wire, wanted: Callable[[LLRPMessage], bool], patience_s: float = _ANSWER_S) -> Any:
-        deadline = time.monotonic() + patience_s
-        while time.monotonic() < deadline:
+    def _await(self, wire: llrp.Wire, wanted: Callable[[LLRPMessage], bool]) -> Any:
+        began = time.monotonic()
+        while time.monotonic() - began < (patience_s := _FAREWELL_S if self._stop.is_set() else _ANSWER_S):
             if (message := self._receive(wire)) is not None and wanted(message):
                 return message
         raise TimeoutError(f"it did not answer within {patience_s:g} s")
