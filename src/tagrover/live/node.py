@@ -65,7 +65,8 @@ class TagroverNode(LifecycleNode):
     def on_activate(self, state: Any) -> Any:
         if isinstance(reader := self._session.reader, AbstractContextManager):
             self._activated.enter_context(reader)
-        self._activated.enter_context(Bond(self, self._settings.bond_heartbeat_period))
+        if self._outlets.bond and (period_s := self._settings.bond_heartbeat_period):
+            self._activated.enter_context(Bond(self, self._outlets.bond, period_s))
         self.active = True
         return _SUCCESS
 

@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from contextlib import suppress
 from typing import Any, Self
 from uuid import uuid4
 
@@ -27,9 +26,10 @@ from tagrover.stock.listing import Status
 from tagrover.world import Command, Estimate, Frame
 
 try:
+    from bond.msg import Status as BondStatus
     from nav2_msgs.msg import Particle, ParticleCloud
 except ImportError:  # a robot without Nav2
-    ParticleCloud = None
+    BondStatus = ParticleCloud = None
 
 _log = logging.getLogger(__name__)
 _PARTICLES_MAX, _PARTICLES_EVERY_S, _DIAGNOSTICS_EVERY_S = 200, 0.2, 1.0
@@ -57,6 +57,8 @@ class Outlets:
         self._reads = self._open(String, "tagrover/reads", 100)
         self._markers = self._open(MarkerArray, "tagrover/stock", ros.LATCHED)
         self._path = self._open(Path, "tagrover/tour", ros.LATCHED)
+        # It outlives each bond, or the last beat might be lost with it.
+        self.bond = BondStatus and self._open(BondStatus, "bond", 5)
         speeds = TwistStamped if parameters.enable_stamped_cmd_vel else Twist
         self._wheels = self._open(speeds, "cmd_vel", 1) if session.outfit.drives else None
         self._waiting = ""
@@ -157,30 +159,21 @@ class Outlets:
 class Bond:
     """Our end of the bond with Nav2's lifecycle manager. It beats from a thread, as a large map takes a while."""
 
-    def __init__(self, node: Any, period_s: float) -> None:
-        self._node, self._period_s, self._broken = node, period_s, threading.Event()
-        self._thread: threading.Thread | None = None
+    def __init__(self, node: Any, publisher: Any, period_s: float) -> None:
+        self._node, self._publisher, self._period_s, self._broken = node, publisher, period_s, threading.Event()
+        self._thread = threading.Thread(target=self._beat, name="bond", daemon=True)
 
     def __enter__(self) -> Self:
-        with suppress(ImportError):  # then there is no manager either
-            from bond.msg import Status
-
-            if self._period_s:
-                self._publisher = self._node.create_publisher(Status, "bond", 5)
-                status = Status(id=self._node.get_name(), instance_id=str(uuid4()))
-                status.heartbeat_period, status.heartbeat_timeout = self._period_s, _BOND_TIMEOUT_S
-                self._thread = threading.Thread(target=self._beat, args=[status], name="bond", daemon=True)
-                self._thread.start()
+        self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._broken.set()
-        if self._thread:
-            self._thread.join()
-            self._node.destroy_publisher(self._publisher)
+        self._thread.join()
 
-    def _beat(self, status: Any) -> None:
-        status.active = True
+    def _beat(self) -> None:
+        status = BondStatus(id=self._node.get_name(), instance_id=str(uuid4()), active=True)
+        status.heartbeat_period, status.heartbeat_timeout = self._period_s, _BOND_TIMEOUT_S
         while status.active:
             status.active = not self._broken.wait(self._period_s)
             status.header.stamp = self._node.get_clock().now().to_msg()
