@@ -134,10 +134,11 @@ def _count(stand_in: "StandIn", node: "subprocess.Popen[bytes]", speed: float, p
 
 @contextmanager
 def _on_this_machine() -> Iterator[None]:
-    """Keep discovery off the network, unless the user's own DDS profile is in charge of it."""
+    """Keep discovery off the network, unless the user has put a DDS profile in charge of it."""
     before = dict(os.environ)
     if os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") != "SYSTEM_DEFAULT":
         os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_LOCALHOST_ONLY="1", ROS_STATIC_PEERS="")
+        os.environ.pop("ROS_DISCOVERY_SERVER", None)
     try:
         yield
     finally:
