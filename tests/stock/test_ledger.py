@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -31,14 +32,15 @@ def test_a_stated_outage_is_one_pair_of_events_and_no_listening():
 
 
 def test_a_polled_antenna_that_reads_nothing_for_a_while_is_listening():
-    journal, events = keep(reads=lambda t: 3 * (t < 10), polled=lambda t: (1, 2))
+    journal, events = keep(reads=lambda t: int(t < 10 and t % 1 == 0), polled=lambda t: (1, 2))
     assert events == []
     assert journal.listening[1].all()
     assert 2 not in journal.listening  # it never read anything
 
 
-def test_sudden_silence_in_an_export_is_an_outage():
-    journal, events = keep(reads=lambda t: 3 * (not 10 <= t < 20))
+@pytest.mark.parametrize("polled", [None, (1,)])
+def test_sudden_silence_is_an_outage_whatever_the_reader_says(polled):
+    journal, events = keep(reads=lambda t: 3 * (not 10 <= t < 20), polled=lambda t: polled)
     assert events == [("reader_down", 9.9), ("reader_up", 20.0)]
     assert not journal.listening[1][(journal.time > 10) & (journal.time < 20)].any()
 

@@ -153,3 +153,23 @@ def test_the_smallest_zone_wins_and_takes_its_department_from_a_larger_one():
     )
     assert stock.zone.tolist() == ["A1", "Floor", "Floor", "", ""]
     assert stock.department.tolist() == ["Toys", "Toys", "Toys", "", ""]
+
+
+def test_an_antenna_that_is_polled_but_hears_nothing_proves_no_stretch_empty():
+    journal = drive(EPCS, POSITION, silent=(4, 99))
+    stock = reconcile(counted(range(20)), None, counted(range(60)), effort(journal))
+    assert set(stock.status[30:]) == {"unchecked"}
+
+
+def test_an_item_overheard_from_afar_has_not_moved_and_keeps_its_place():
+    now = counted([0, 1, 35, 59])
+    now.position[2:, 0] = now.seen_from[2:, 0] = 2.0  # one is 3.7 m from its place, and one 7 m
+    stock = reconcile(now, None, counted(range(60)), effort(drive(EPCS, POSITION, until_x=3)))
+    assert stock.status[:4].tolist() == ["found", "found", "found", "moved"]
+    assert stock.place[2].tolist() == POSITION[35].tolist()
+
+
+def test_the_back_of_an_antenna_is_no_pass_in_front():
+    exposure, behind = effort().exposure, np.array([[5.0, -0.2, 1.0]])
+    assert exposure.at(behind, np.array([[5.0, 0.8]]))[0] > 0
+    assert not exposure.at(behind, np.array([[5.0, 0.8]]), abreast=True).any()

@@ -11,6 +11,7 @@ from tagrover.stock.viewpoints import line_of_sight
 _NEIGHBOURS, _TOGETHER = 12, 4
 _VIEWS_MIN = 4.0  # a tag that should have been read from this many places is hardly ever missed from all
 _MOVED_SIGMAS = 4.0  # errors have long tails: a tag may be placed on the wrong side of its aisle
+_EARSHOT_M = 6.0
 _UNCOVERED_MAX = 0.01
 _UNSEEN_MAX = 0.1
 
@@ -23,17 +24,20 @@ def doubts_of_placed(unread: StockList, witnesses: StockList, views_before: Ints
     """
     passes = exposure.at(unread.previous, unread.seen_from)
     passed = read_chance(passes[Attention.LISTENING]) >= LIKELY
+    # A fault is to blame where it took a fair part of the passes.
+    blame = np.argmax([passes[Attention.LISTENING] / 2, passes[Attention.READER_DOWN], passes[Attention.ROBOT_LOST]], 0)
     expected = np.zeros(len(unread))
     if len(witnesses):
         near = _nearest(witnesses, unread)
         expected = unread.views * witnesses.views[near].sum(axis=1) / views_before[near].sum(axis=1)
-        # A whole stretch that is silent may be cleared, or screened off. Only a pass right in front of it can tell.
+        # A whole stretch that is silent may be cleared or screened off, or the antenna has failed. Only a pass right
+        # in front of it, by an antenna that reads other tags meanwhile, can tell. The same holds beside a known fault.
         together = (_nearest(StockList.join(unread, witnesses), unread) < len(unread)).sum(axis=1) >= _TOGETHER
-        passed[together] &= exposure.at(unread.previous[together], unread.seen_from[together], abreast=True)[0] >= 1
-    # A fault is to blame where it took a fair part of the passes.
-    faults = np.stack([passes[Attention.LISTENING] / 2, passes[Attention.READER_DOWN], passes[Attention.ROBOT_LOST]])
+        unsure = passed & (together | (blame > 0))
+        abreast = exposure.at(unread.previous[unsure], unread.seen_from[unsure], abreast=True)
+        passed[unsure] = abreast[Attention.HEARING] >= 1
     reasons = np.array([Reason.NOT_COVERED.value, Reason.READER_DOWN.value, Reason.ROBOT_LOST.value], object)
-    return np.where(passed & (expected >= _VIEWS_MIN), "", reasons[faults.argmax(axis=0)])
+    return np.where(passed & (expected >= _VIEWS_MIN), "", reasons[blame])
 
 
 def doubt_of_unplaced(unread: int, views: Ints, coverage: Coverage | None, fault: Reason | None) -> str:
@@ -55,6 +59,15 @@ def has_moved(stock: StockList, least_m: float) -> Mask:
     """Whether each item is further from its previous place than the errors of both explain."""
     distance = np.hypot(*(stock.position - stock.previous)[:, :2].T)
     return distance > np.maximum(least_m, _MOVED_SIGMAS * np.hypot(stock.sigma_m, stock.previous_sigma_m))
+
+
+def overheard(stock: StockList, seen_before: Floats, exposure: Exposure) -> Mask:
+    """Whether each item may have been read from afar, at a previous place that the drive did not check.
+
+    Such reads come from one side only, or from behind the antenna, and put the tag on the wrong shelf.
+    """
+    checked = exposure.at(stock.previous, seen_before, abreast=True)[Attention.LISTENING] >= 1
+    return ~checked & (np.hypot(*(stock.seen_from - stock.previous[:, :2]).T) < _EARSHOT_M)
 
 
 def _nearest(among: StockList, items: StockList) -> Ints:

@@ -20,6 +20,7 @@ LIKELY = 0.9  # the chance of a read from which a place counts as covered
 _REACH_M = 4.0  # the model may promise more, but only in free space
 _SAME_PLACE = np.array([0.5, 0.5, np.radians(30)])
 _INQUIRIES_PER_PLACE = 2.0  # more of them only repeat each other
+_HEARING_S = 3.0
 _TAG_HEIGHT_M = 1.0
 _DEPTH_M = 0.6  # how far into a fixture a tag is taken to be readable
 _RAYS = 72
@@ -35,6 +36,7 @@ class Attention(IntEnum):
     LISTENING = 0
     READER_DOWN = 1
     ROBOT_LOST = 2
+    HEARING = 3  # the part of LISTENING in which it read other tags, and so surely worked
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +69,11 @@ class Exposure:
         ]
 
     def at(self, points: Floats, seen_from: Floats | None = None, abreast: bool = False) -> Floats:
-        """The inquiries that would have detected each of (n, 3) points, by Attention: (3, n).
+        """The inquiries that would have detected each of (n, 3) points, by Attention: (4, n).
 
         The map's fixtures hide a point. With `seen_from`, (n, 2), so does anything that is not on the map: a pass then
         counts only on the side from which the tag was once read, and not much further away; if `abreast`, only where
-        it crosses that line of sight.
+        it crosses that line of sight with the antenna's front to the point.
         """
         total = np.zeros((len(Attention), len(points)))
         if not len(points):
@@ -97,9 +99,10 @@ class Exposure:
                     sight = offset * (line_of_sight(seen_from, points) @ [1, -1j])[point]
                     aside = _ABREAST_M if abreast else sight.real * np.tan(np.radians(_SAME_SIDE_DEG))
                     same_side = (sight.real > 0) & (sight.real < once + _FURTHER_M) & (np.abs(sight.imag) < aside)
-                    visible = np.where(np.isnan(once), visible, same_side)
+                    visible = np.where(np.isnan(once), visible, same_side & ((local.real > 0) | (not abreast)))
                 slot = batch[:, 3].astype(int)[place] * len(points) + point
                 total += np.bincount(slot, chance * visible * batch[place, 4], total.size).reshape(total.shape)
+        total[Attention.LISTENING] += total[Attention.HEARING]
         return total
 
     def coverage(self) -> Coverage:
@@ -114,9 +117,8 @@ class Exposure:
         exposure = self.at(np.column_stack([cells, np.full(len(cells), np.nan)])).reshape(-1, *rows.shape)
         chance = read_chance(exposure[Attention.LISTENING]).astype(np.float32)
         if not len(faces):
-            return Coverage(
-                chance, (chance < LIKELY) & (read_chance(exposure.sum(axis=0)) >= LIKELY), resolution, corner
-            )
+            passed = read_chance(exposure[: Attention.HEARING].sum(axis=0)) >= LIKELY
+            return Coverage(chance, passed & (chance < LIKELY), resolution, corner)
         stocked = np.zeros(rows.shape, bool)
         stocked[*((faces - corner) // resolution).astype(int).T[::-1]] = True
         gaps = stocked & (chance < LIKELY)
@@ -148,9 +150,13 @@ def _faces(grid: OccupancyGrid, path: Floats) -> Floats:
 
 def _places(journal: Journal, antenna: Antenna, alone: bool, inquiry_s: float) -> NDArray[np.float64]:
     """Rows of the antenna's x, y and yaw, its Attention, and the inquiries that it had time for there."""
-    never = np.zeros(len(journal.time), bool)
-    listening = journal.listening.get(antenna.port, journal.listening.get(0, never) if alone else never)
-    attention = np.select([~journal.trusted, ~listening], [Attention.ROBOT_LOST, Attention.READER_DOWN])
+    port = 0 if alone and antenna.port not in journal.listening else antenna.port
+    listening = journal.listening.get(port, np.zeros(len(journal.time), bool))
+    attention = np.select(
+        [~journal.trusted, ~listening, journal.hearing(port, _HEARING_S)],
+        [Attention.ROBOT_LOST, Attention.READER_DOWN, Attention.HEARING],
+        Attention.LISTENING,
+    )
     poses = compose(journal.map_from_base, antenna.base_from_sensor)
     keys = np.column_stack([np.floor(poses / _SAME_PLACE), attention])
     _, first, place = np.unique(keys, axis=0, return_index=True, return_inverse=True)

@@ -32,6 +32,12 @@ class Journal:
     def has_pose(self, times: Floats) -> Mask:
         return self.trusted[self.rows(times)] if len(self.time) else np.zeros(len(times), bool)
 
+    def hearing(self, port: int, within_s: float) -> Mask:
+        """The spans in which the antenna is known to work, by reads before and after that are this close in time."""
+        heard = _read_times(self.reads, port)
+        after = np.searchsorted(heard, self.time)
+        return heard[after] - heard[after - 1] <= within_s
+
     def pose_at(self, times: Floats) -> Pose:
         return interpolate_poses(times, self.time, self.map_from_base)
 
@@ -97,11 +103,12 @@ class Ledger:
         self._recent, self._kept = [], end
 
     def _watch_reader(self, frame: Frame) -> tuple[Event, ...]:
-        if frame.polled is not None:
-            down, since, cause = not frame.polled and not len(frame.reads), frame.time, "no antenna is polled"
+        if frame.polled == ():
+            down, since, cause = not len(frame.reads), frame.time, "no antenna is polled"
+            self._reads_per_s = 0.0  # this explains the silence
         else:
             silent = frame.time - self._last_read > self.settings.silence_s
-            down = silent and (self._down or self._reads_per_s >= _BUSY_READS_PER_S)
+            down = silent and self._reads_per_s >= _BUSY_READS_PER_S
             since, cause = self._last_read, "reads stopped at once"
         if down == self._down:
             return ()
@@ -109,11 +116,21 @@ class Ledger:
         return (Event(since, "reader_down", cause) if down else Event(frame.time, "reader_up", "the reader answers"),)
 
     def _listening(self, port: int, time: Floats, reads: Reads) -> Mask:
-        """Where the reader does not say what it polled, an antenna listened between reads that follow closely."""
-        heard = np.concatenate([[-np.inf], reads.time[(reads.port == port) & np.isfinite(reads.time)], [np.inf]])
+        """A polled antenna listened, unless its reads stopped at once: a reader may hang, and a cable come loose.
+
+        Where the reader does not say what it polled, an antenna listened between reads that follow closely.
+        """
+        heard = _read_times(reads, port)
         after = np.searchsorted(heard, time)
+        last_second = after - np.searchsorted(heard, heard[after - 1] - 1, side="right")
         lively = heard[after] - heard[after - 1] <= self.settings.silence_s
+        cut_off = ~lively & (last_second > _BUSY_READS_PER_S) & (heard[after] > time)
         change = np.searchsorted([since for since, _ in self._polls], time) - 1
         stated = np.array([polled is not None for _, polled in self._polls], bool)[change]
         polled = np.array([port in (polled or ()) for _, polled in self._polls], bool)[change]
-        return np.where(stated, polled, lively)
+        return np.where(stated, polled & ~cut_off, lively)
+
+
+def _read_times(reads: Reads, port: int) -> Floats:
+    """Between −inf and inf, so that every moment has one before it and one after."""
+    return np.concatenate([[-np.inf], reads.time[(reads.port == port) & np.isfinite(reads.time)], [np.inf]])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tagrover.geometry import Mask
-from tagrover.stock.absence import doubt_of_unplaced, doubts_of_placed, has_moved
+from tagrover.stock.absence import doubt_of_unplaced, doubts_of_placed, has_moved, overheard
 from tagrover.stock.coverage import Coverage, Exposure
 from tagrover.stock.listing import Reason, Status, StockList
 from tagrover.stock.settings import ReconcileSettings
@@ -56,12 +56,16 @@ def reconcile(
 
     stock.previous[before] = known.place
     stock.previous_sigma_m[before] = np.where(np.isnan(known.sigma_m), known.previous_sigma_m, known.sigma_m)
-    views_before = np.zeros(len(stock), int)
-    views_before[before] = known.views
-    unplaced = np.isnan(stock.position[before, 0])
-    stock.views[before[unplaced]], stock.seen_from[before[unplaced]] = known.views[unplaced], known.seen_from[unplaced]
+    views_before, seen_before = np.zeros(len(stock), int), np.full((len(stock), 2), np.nan)
+    views_before[before], seen_before[before] = known.views, known.seen_from
 
     moved = has_moved(stock, settings.moved_m)
+    if effort.exposure is not None:
+        misplaced = np.flatnonzero(moved)[overheard(stock[moved], seen_before[moved], effort.exposure)]
+        moved[misplaced], stock.method[misplaced] = False, ""
+        stock.position[misplaced] = stock.sigma_m[misplaced] = np.nan
+    unplaced = before[np.isnan(stock.position[before, 0])]
+    stock.views[unplaced], stock.seen_from[unplaced] = views_before[unplaced], seen_before[unplaced]
     stock.status[was_read], stock.status[moved] = Status.FOUND.value, Status.MOVED.value
     stock.reason[moved] = [f"by {way:.1f} m" for way in np.hypot(*(stock.position - stock.previous)[moved, :2].T)]
     returned = before[known.having(Status.MISSING) & was_read[before] & ~moved[before]]
