@@ -1,18 +1,22 @@
 import csv
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from stock.aisle import drive, errors, gtin, save, shelf
 
 import tagrover
+from tagrover.formats.map_server import write_map
 from tagrover.formats.recording import BagRecorder
 from tagrover.formats.stock import read_stock
 from tagrover.formats.tags import read_tags
+from tagrover.geometry import compose
 from tagrover.sim.catalogue import make_store
 from tagrover.sim.route import drive_route, survey_route
 from tagrover.sim.simulator import Simulator
 from tagrover.stock.registration import moved_journal, moved_points
+from tagrover.world import NO_READS
 
 EPCS, POSITION = shelf(80, 12.0)
 ELSEWHERE = np.array([20.0, -7.0, 2.0])
@@ -125,6 +129,41 @@ def test_lidar_drives_without_a_map_share_a_frame_by_their_tags(tmp_path):
     assert again.summary["found"] == 51
     for run in both, again:
         assert np.median(errors(placed(run, store.tags.epcs.names), store.goods.position)) < 0.25
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    """A first count on the lab's map, and the frames and truths of its drive."""
+    home, store = tmp_path_factory.mktemp("lab"), make_store("lab")
+    steps = list(drive_route(Simulator(store), survey_route(store)))
+    write_map(home / "map.yaml", store.grid)
+
+    def count(name, frames, **options):
+        with BagRecorder(home / f"{name}-drive", store.robot) as bag:
+            for frame in frames:
+                bag.write(frame)
+        known = {"map": home / "map.yaml", "start": store.start, "phase": False}
+        return tagrover.count(home / f"{name}-drive", out=home / name, **known, **options)
+
+    first = count("first", [frame for frame, _ in steps])
+    return steps, partial(count, previous=first.folder)
+
+
+def test_own_poses_are_not_taken_to_be_in_the_maps_frame(lab):
+    steps, count = lab
+    frames = [replace(frame, map_from_base=compose(ELSEWHERE, truth.map_from_base)) for frame, truth in steps]
+    assert count("own", frames).summary["found"] == 51
+
+
+def test_a_reader_clock_that_slipped_moves_nothing(lab):
+    steps, count = lab
+    frames = [
+        replace(frame, reads=replace(earlier.reads, time=earlier.reads.time + 8))
+        for (frame, _), (earlier, _) in zip(steps[80:], steps, strict=False)
+    ]
+    summary = count("late", [replace(frame, reads=NO_READS) for frame, _ in steps[:80]] + frames).summary
+    assert summary["drives"][0]["time_offset_s"] == pytest.approx(-8, abs=0.5)
+    assert summary["moved"] == summary["missing"] == 0
 
 
 def test_real_shelves(data, tmp_path):

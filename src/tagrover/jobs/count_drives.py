@@ -1,4 +1,4 @@
-"""The first half of `count`: each drive replayed into a journal, and all of them brought into one frame."""
+"""The first part of `count`: each drive replayed into a journal, and all of them brought into one frame."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -27,6 +27,7 @@ from tagrover.stock.viewpoints import antenna_numbers
 from tagrover.world import EpcIndex, Event, OccupancyGrid, Robot, TagMap, Track
 
 OWN_FRAME = "scan matching"
+_SLIPPED_S = 1.0  # less is within what the goods' own errors can fake
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,22 @@ class Driven:
         )
 
 
-def drive_through(
+def drive_through_all(
+    drives: list[Drive],
+    paths: Sequence[AnyPath],
+    start: Sequence[float] | None,
+    setting: Setting,
+    epcs: EpcIndex,
+    progress: Progress,
+) -> list[Driven]:
+    """`start` is the first drive's. `drives` is emptied as it goes, which frees each one's memory."""
+    return [
+        _drive_through(drives.pop(0), path, None if number else start, setting, epcs, progress)
+        for number, path in enumerate(paths)
+    ]
+
+
+def _drive_through(
     drive: Drive, path: AnyPath, start: Sequence[float] | None, setting: Setting, epcs: EpcIndex, progress: Progress
 ) -> Driven:
     """Replay a drive and keep its books, with the tags numbered in `epcs`."""
@@ -78,11 +94,16 @@ def drive_through(
     result = replay(drive, localizer, ledger, progress)
     offset_s = setting.model.time_offset_s
     journal = ledger.journal(offset_s)
-    if setting.survey is not None and (found := find_time_offset(journal, robot, setting.model, setting.survey)):
-        journal = ledger.journal(offset_s := offset_s + found)
+    notes = list(drive.problems)
+    if setting.survey is not None:
+        late_s = find_time_offset(journal, robot, setting.model, setting.survey)
+    elif late_s := _offset_from_goods(journal, robot, setting):
+        notes.append(f"The reads' times are shifted by {late_s:+.1f} s to fit the previous count: check the clocks.")
+    if late_s:
+        journal = ledger.journal(offset_s := offset_s + late_s)
     journal = share_epcs(smooth_path(journal, result.track.covariance), epcs)
     grid = localizer.grid() if isinstance(localizer, MappingAtPoses | ScanMatchingLocalizer) else None
-    notes = [*drive.problems, *_shortcomings(drive, journal)]
+    notes += _shortcomings(drive, journal)
     return Driven(Path(path).resolve().name, journal, robot, result, poses_from, grid, offset_s, notes)
 
 
@@ -134,6 +155,14 @@ def _choose_localizer(
         return make_localizer(drive.robot, None, landmarks, *rest), "tags"
     check_senses(drive, path, on_map=setting.grid is not None, on_tags=False)
     return TrustedPoses(), "nowhere"
+
+
+def _offset_from_goods(journal: Journal, robot: Robot, setting: Setting) -> float:
+    """A reader's clock that has slipped since the previous count would make the whole shop seem moved."""
+    if setting.grid is None or setting.landmarks is None:  # without a map, a shift of the frame looks the same
+        return 0.0
+    offset_s = find_time_offset(journal, robot, setting.model, setting.landmarks)
+    return offset_s if abs(offset_s) >= _SLIPPED_S else 0.0
 
 
 def _shortcomings(drive: Drive, journal: Journal) -> list[str]:
