@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from floorplans import circle, drive, office
+from floorplans import circle, drive, floor, office
 from scipy.ndimage import binary_dilation
 
 from tagrover.errors import InputError
@@ -50,6 +50,26 @@ def test_scan_matching_holds_the_pose_while_the_odometry_drifts():
     localizer, steps = ScanMatchingLocalizer(poses[0]), between(poses[:-1], poses[1:]) * (1.05, 1, 1.1)
     track = Track.of([localizer.update(frame) for frame in drive(OFFICE, poses, steps)])
     assert abs(between(poses, track.map_from_base)).max() < 0.04
+
+
+def test_a_twin_of_a_mapped_place_is_not_taken_for_it():
+    """The robot maps one corner of a bare hall, and is put down in the opposite one, which looks the same."""
+    along = np.column_stack([3 + 0.1 * np.arange(20), np.full(20, 2.0), np.zeros(20)])
+    poses = np.vstack([along, along + np.array([22, 26, 0])])
+    localizer = ScanMatchingLocalizer(poses[0])
+    frames = drive(floor(30, 30, []), poses, [np.array([0.1, 0, 0])] * 39)
+    track = Track.of(localizer.update(frame) for frame in frames)
+    assert track.tracking.tolist() == [True] * 20 + [False] * 20
+    assert "beyond the map" in track.reason[-1]
+
+
+def test_on_an_open_map_a_distant_place_is_believed_once_it_has_kept_fitting(monkeypatch):
+    monkeypatch.setattr("tagrover.localization.slam._OPEN_SHARE", 0.0)
+    poses = np.vstack([circle(160), circle(180, start=3.0)])
+    localizer = ScanMatchingLocalizer(poses[0])
+    track = Track.of(localizer.update(frame) for frame in drive(OFFICE, poses, [between(*circle(2))] * 339))
+    assert not track.tracking[160:300].any() and track.tracking[-10:].all()
+    assert abs(between(poses, track.map_from_base))[track.tracking].max() < 0.05
 
 
 def test_a_kidnapping_is_not_mapped():

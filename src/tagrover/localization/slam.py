@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy import ndimage
 
 from tagrover.geometry import Floats, Pose, between, compose
 from tagrover.localization.change import LEAP, refutes_leap, scan_change
@@ -16,7 +17,7 @@ from tagrover.localization.trust import Trust
 from tagrover.sensors.beams import Beams, Rays, thin
 from tagrover.sensors.lidar import RangeNoise
 from tagrover.sensors.motion import OdometryModel, travel
-from tagrover.world import Estimate, Event, Frame, OccupancyGrid, Robot, State
+from tagrover.world import UNKNOWN, Estimate, Event, Frame, OccupancyGrid, Robot, State
 
 _BEAMS = 240
 _SIGMA_M = 0.04
@@ -25,12 +26,16 @@ _KEY_TRAVEL = 0.25  # metres or radians between the scans that are added to the 
 _FIRST_SCANS = 5  # are all added, to average out the noise of what the rest is anchored to
 _SAG = 0.1
 _BROKEN_CHANGE, _BROKEN_FIT = 0.25, 0.45  # together a kidnapping; the fit is a share of the usual
+_OPEN_SHARE = 0.2  # of a map's rim, beyond which there may be floor that it does not show
+_NEARBY = 1.0  # metres or radians from where the odometry puts the robot
+_PROOF_M = 15.0  # further than a lost robot creeps
 
 
 class ScanMatchingLocalizer:
     """The first pose is `start`. A loop closes if the drift around it is under about 0.3 m: there is no pose graph.
 
-    After a kidnapping it maps nothing until it has found itself again on what it had mapped.
+    After a kidnapping it maps nothing until it has found itself again on what it had mapped. While that is open
+    on some side, the robot may be at a twin of the place that fits, so a distant one has to keep fitting for a while.
     """
 
     def __init__(self, start: Pose | None = None, robot: Robot | None = None, resolution: float = 0.05) -> None:
@@ -43,6 +48,7 @@ class ScanMatchingLocalizer:
         self._previous: Frame | None = None
         self._recovery: Recovery | None = None
         self._trust = Trust(map_proven=True)
+        self._reckoned, self._map_is_open, self._proof_m = self._pose, False, 0.0  # while it recovers
 
     def grid(self) -> OccupancyGrid:
         return self._builder.grid()
@@ -103,7 +109,8 @@ class ScanMatchingLocalizer:
         return poses[0], covariances[0], fit
 
     def _give_up(self, frame: Frame, beams: Beams, last_known: Pose) -> Estimate:
-        self._recovery = Recovery(ScanMap(self.grid()))
+        self._recovery = Recovery(ScanMap(grid := self.grid()))
+        self._reckoned, self._map_is_open, self._proof_m = last_known, _open_share(grid) > _OPEN_SHARE, 0.0
         self._recovery.update(beams, self._noise.sigma, hint=last_known)
         self._torn = False
         self._trust.doubt()
@@ -114,7 +121,21 @@ class ScanMatchingLocalizer:
     def _recover(self, frame: Frame, beams: Beams, step: Pose, recovery: Recovery) -> Estimate:
         recovery.update(beams, self._noise.sigma, step)
         state, reason = self._trust.judge_search(recovery)
+        self._reckoned = compose(self._reckoned, step)
+        self._proof_m = self._proof_m + math.hypot(*step[:2]) if state == State.TRACKING else 0.0
+        distant = travel(between(self._reckoned, recovery.best.poses[0])) > _NEARBY
+        if state == State.TRACKING and distant and self._map_is_open and self._proof_m < _PROOF_M:
+            state, reason = State.UNCERTAIN, "one place fits, but the robot may be beyond the map so far"
         if state != State.TRACKING:
             return recovery.best.estimate(frame.time, state, reason)
         self._recovery = None
         return recovery.best.estimate(frame.time, state, reason, (Event(frame.time, "recovered", reason),))
+
+
+def _open_share(grid: OccupancyGrid) -> float:
+    """The share of the free floor's rim that no surface closes."""
+    near = np.ones((7, 7), bool)  # wider than the slivers between beams
+    unexplored = ndimage.binary_opening(grid.cells == UNKNOWN, near, border_value=1)
+    rim = grid.free & ndimage.binary_dilation(unexplored) & ~ndimage.binary_dilation(grid.occupied, near)
+    closed = grid.free & ndimage.binary_dilation(grid.occupied)
+    return float(rim.sum() / max(rim.sum() + closed.sum(), 1))
