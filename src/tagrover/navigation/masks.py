@@ -71,4 +71,4 @@ def _rim(mask: OccupancyGrid) -> Floats:
     cells = np.argwhere(mask.occupied & ~ndimage.binary_erosion(mask.occupied))[:, ::-1]
     parts = math.ceil(mask.resolution / CELL_M)
     within = (np.argwhere(np.ones((parts, parts))) + 0.5) / parts
-    return mask.to_map((cells[:, None] + within).reshape(-1, 2))
+    return mask.to_map(np.add(cells[:, None], within, dtype=float).reshape(-1, 2))
