@@ -60,3 +60,8 @@ def test_zones_take_units_and_corners_in_any_order(saved):
     assert np.array_equal([zone.low, zone.high], [[1, 1.5, -np.inf], [2.5, 4, np.inf]])
     with pytest.raises(InputError, match="row 2: needs all of"):
         read_zones(saved("zone,x_min,y_min,x_max,y_max\nA1,0,0,,4\n"))
+
+
+def test_accents_give_one_name_however_they_are_encoded(saved):
+    zones = read_zones(saved("zone,x_min,y_min,x_max,y_max\nCaf\u00e9,0,0,1,1\nCafe\u0301,1,0,2,1\n"))
+    assert zones[0].name == zones[1].name

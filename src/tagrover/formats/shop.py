@@ -1,6 +1,7 @@
 """What a shop brings to a count: the expected stock, a catalogue of names, and its zones."""
 
 import re
+import unicodedata
 from collections import Counter
 from os import PathLike
 
@@ -97,7 +98,7 @@ def clean_gtin(text: str) -> str:
 
 
 def _name(text: str) -> str:
-    return re.sub(r"[\s\x00-\x1f]+", " ", text).strip()
+    return re.sub(r"[\s\x00-\x1f]+", " ", unicodedata.normalize("NFC", text)).strip()
 
 
 def _quantity(text: str) -> int | None:
