@@ -6,10 +6,13 @@ import threading
 import time
 from contextlib import contextmanager
 
+from lifecycle_msgs.srv import GetState
+
 from tagrover.formats.robot import write_robot
 from tagrover.jobs.rehearse import APART
 
-PATIENCE_S = 120  # for anything at all, on a slow machine that has yet to compile
+PATIENCE_S = 600  # for anything at all, on a busy machine that has yet to compile
+LOCKSTEP_S = 20  # for the answer to one scan, which may have been lost
 
 
 class NodeProcess(subprocess.Popen):
@@ -47,6 +50,7 @@ def counting_node(stand_in, folder, *flags, ros_args=()):
     with NodeProcess(*flags, ros_args=["-p", "use_sim_time:=true", *ros_args]) as node:
         assert stand_in.wait(lambda: stand_in.state.get("mode") == "idle" or node.poll() is not None, PATIENCE_S)
         assert node.poll() is None
+        be_found(stand_in)
         yield node
 
 
@@ -57,9 +61,28 @@ def step_until(stand_in, condition, patience_s=1.0):
         stand_in.step(patience_s)
 
 
+def catch_up(stand_in):
+    """Step until the node has answered the latest scan, and so has none left to answer."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not stand_in.step(LOCKSTEP_S):
+        assert time.monotonic() < deadline, stand_in.state
+
+
+def be_found(stand_in):
+    """Until the node knows every endpoint made so far: before that, a lone message or a service's answer can be lost.
+
+    Endpoints are announced in order, so an answer to a new client vouches for all the earlier ones.
+    """
+    probe, deadline = stand_in.node.create_client(GetState, "amcl/get_state"), time.monotonic() + PATIENCE_S
+    assert stand_in.wait(probe.service_is_ready, PATIENCE_S)
+    while not stand_in.wait(probe.call_async(GetState.Request()).done, 2):
+        assert time.monotonic() < deadline
+
+
 def call(stand_in, kind, name, **fields):
     client = stand_in.node.create_client(kind, name)
     assert stand_in.wait(client.service_is_ready, PATIENCE_S), name
+    be_found(stand_in)
     answer = client.call_async(kind.Request(**fields))
     assert stand_in.wait(answer.done, PATIENCE_S), name
     return answer.result()
@@ -76,4 +99,5 @@ def publisher(stand_in, kind, topic, listeners=1):
     """Once it has been found."""
     made = stand_in.node.create_publisher(kind, topic, 100)
     assert stand_in.wait(lambda: made.get_subscription_count() >= listeners, PATIENCE_S), topic
+    be_found(stand_in)
     return made

@@ -13,7 +13,7 @@ import numpy as np
 from bond.msg import Status as BondStatus
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseWithCovarianceStamped, Twist
-from harness import PATIENCE_S, NodeProcess, call, counting_node, inbox, publisher, step_until
+from harness import LOCKSTEP_S, PATIENCE_S, NodeProcess, call, catch_up, counting_node, inbox, publisher, step_until
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from nav2_msgs.msg import ParticleCloud
@@ -79,13 +79,13 @@ def count_with_kidnapping(folder):
         assert simulator.truth.metres == 0  # it has not been asked
 
         assert robot.ask("start")[0]
-        step_until(robot, lambda: simulator.truth.metres > 5 and robot.command.linear > 0.2)
+        step_until(robot, lambda: simulator.truth.metres > 5 and robot.command.linear > 0.2, LOCKSTEP_S)
         simulator.kidnap(Kidnapping(pose=(7.5, 4.5, 2.5)))
-        step_until(robot, lambda: robot.state["state"] == "lost", PATIENCE_S)
+        step_until(robot, lambda: robot.state["state"] == "lost", LOCKSTEP_S)
         assert robot.wait(lambda: robot.command == STOP, PATIENCE_S) and robot.state["state"] in ("lost", "waiting")
-        step_until(robot, lambda: robot.state["mode"] not in ("counting", "paused"))
+        step_until(robot, lambda: robot.state["mode"] not in ("counting", "paused"), LOCKSTEP_S)
         assert robot.wait(lambda: node.poll() is not None, PATIENCE_S) and node.returncode == 0
-        assert not robot.reader.reading and robot.reader.inventory is None
+        assert robot.wait(lambda: not robot.reader.reading and robot.reader.inventory is None, PATIENCE_S)
 
     run, goods = open_run(folder / "run"), simulator.store.goods
     assert run.summary["found"] >= 0.99 * len(goods) and not run.summary["partial"]
@@ -138,7 +138,7 @@ def in_place_of_amcl(folder):
             robot.command = Command(0.4, 0.1)
             for _ in range(30):
                 simulator.step(robot.command)  # a drive, in leaps
-                robot.step()
+                catch_up(robot)
             ahead = simulator.frame.time + 0.5
             assert robot.wait(lambda: abs(stamp_of(link := corrections()[-1]) - ahead) < 1e-6 and link, PATIENCE_S)
             link = corrections()[-1]
@@ -151,7 +151,7 @@ def in_place_of_amcl(folder):
             wrong = PoseWithCovarianceStamped(header=poses[-1].header)
             wrong.pose.pose = ros.pose((7.0, 4.5, 1.0))
             call(robot, SetInitialPose, "set_initial_pose", pose=wrong)
-            step_until(robot, lambda: robot.state["state"] == "uncertain")
+            step_until(robot, lambda: robot.state["state"] == "uncertain", LOCKSTEP_S)
             call(robot, Empty, "reinitialize_global_localization")
             step_until(robot, lambda: robot.state["state"] == "tracking" and is_placed())
 
@@ -200,7 +200,8 @@ def faults(folder):
 
     def drive_on(metres=0.4):
         goal = simulator.truth.metres + metres
-        step_until(robot, lambda: simulator.truth.metres > goal and robot.command.linear > 0.1)
+        step_until(robot, lambda: simulator.truth.metres > goal and robot.command.linear > 0.1, LOCKSTEP_S)
+        catch_up(robot)
 
     def stands():
         """After a zero, and nothing but zeros, have come."""
@@ -224,7 +225,7 @@ def faults(folder):
             ]:
                 since, robot.reader.fault = len(node.log), fault
                 for _ in range(30):
-                    robot.step(0.05)
+                    catch_up(robot)
                 assert robot.wait(lambda: any(word in node.log[since:] for word in cause.split("|")), PATIENCE_S)  # noqa: B023
                 step_until(robot, lambda: commands[-1] == Twist())
                 robot.reader.fault = ""
@@ -259,7 +260,7 @@ def faults(folder):
             assert robot.wait(lambda: time.sleep(0.1) or robot.ask("start")[0], PATIENCE_S)
             drive_on()
 
-            assert robot.step(PATIENCE_S) and "Traceback" not in node.log
+            assert "Traceback" not in node.log
             safe, deadline = simulator.frame.time, time.monotonic() + 1
             while time.monotonic() < deadline:
                 robot.step()
@@ -282,7 +283,9 @@ def faults(folder):
             drive_on()
             battery = publisher(robot, BatteryState, "battery_state")
             step_until(
-                robot, lambda: battery.publish(BatteryState(percentage=0.1)) or robot.state["mode"] != "counting"
+                robot,
+                lambda: battery.publish(BatteryState(percentage=0.1)) or robot.state["mode"] != "counting",
+                LOCKSTEP_S,
             )
             assert math.dist(simulator.truth.map_from_base[:2], (1, 1)) < 0.5
             assert robot.wait(lambda: robot.state["mode"] == "idle", PATIENCE_S)
@@ -293,7 +296,7 @@ def faults(folder):
             drive_on()
             assert robot.reader.reading
             node.end()
-            assert robot.wait(lambda: commands[-1] == Twist(), PATIENCE_S) and not robot.reader.reading
+            assert robot.wait(lambda: commands[-1] == Twist() and not robot.reader.reading, PATIENCE_S)
     summary, events = open_run(folder / "run").summary, _events(folder / "run")
     assert summary["partial"] and summary["found"] > 60 and not summary["missing"]
     assert events.count("reader_down") >= 4 and events.count("reader_up") >= 4

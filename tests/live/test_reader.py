@@ -7,7 +7,7 @@ import math
 import socket
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pytest
@@ -128,6 +128,36 @@ def test_a_silent_reader_is_not_taken_to_listen():
         assert device.wait_for_client(60) and reader.polled
 
 
+def test_a_reader_that_is_left_while_it_hangs_is_not_served_twice(monkeypatch):
+    monkeypatch.setattr("tagrover.live.reader._ANSWER_S", 0.05)
+    with SimulatedReader(2, CHANNELS) as device:
+        connect, trying, freed = socket.create_connection, threading.Event(), threading.Event()
+        monkeypatch.setattr(socket, "create_connection", lambda *to: (trying.set(), freed.wait()) and connect(*to))
+        with Reader(device.address) as reader:
+            assert trying.wait(60)
+            first = reader._thread
+        threading.Timer(0.1, freed.set).start()
+        with reader:
+            assert not first.is_alive()
+
+
+def test_a_reader_that_is_left_while_it_is_set_up_is_never_started():
+    asked = []
+    with SimulatedReader(2, CHANNELS) as device:
+        reader, answer = Reader(device.address), device._answer
+
+        def answer_as_it_leaves(request):
+            asked.append(type(request))
+            if isinstance(request, messages.ADD_ROSPEC):
+                reader._stop.set()
+            return answer(request)
+
+        device._answer = answer_as_it_leaves
+        with reader:
+            eventually(lambda: not reader._thread.is_alive())
+    assert messages.ADD_ROSPEC in asked and messages.START_ROSPEC not in asked
+
+
 def test_a_port_that_the_reader_lacks_is_named():
     with SimulatedReader(2, CHANNELS) as device, Reader(device.address, [1, 3]) as reader:
         eventually(lambda: "it has 2 ports, and the robot file names port 3" in reader.fault)
@@ -207,13 +237,38 @@ def test_every_recorded_message_is_decoded(data):
 
 def test_a_trolley_counts_without_ros(tmp_path):
     stop = threading.Event()
+
+    def is_recorded(epc):
+        with suppress(InputError, OSError):  # it is being written
+            return any(epc in frame.reads.epcs.names for frame in open_drive(tmp_path / "run/drive").frames())
+
+    def stop_once_it_is_recorded(epc):
+        try:
+            eventually(lambda: time.sleep(0.2) or is_recorded(epc))
+        finally:
+            stop.set()
+
     with emulator() as (emulated, _):
         (tmp_path / "expected.csv").write_text("epc\n" + "\n".join([emulated.tags[0].epc.hex(), EPCS.names[0]]))
-        threading.Thread(target=lambda: (eventually(lambda: emulated.keepalive_acks), stop.set()), daemon=True).start()
+        threading.Thread(
+            target=stop_once_it_is_recorded, args=[emulated.tags[0].epc.hex().upper()], daemon=True
+        ).start()
         address = f"127.0.0.1:{emulated.port}"
         result = run(out=tmp_path / "run", reader=address, ros=False, expected=tmp_path / "expected.csv", stop=stop)
     assert [result.summary[status] for status in ("found", "missing", "unchecked", "partial")] == [1, 0, 1, False]
     assert sum(len(frame.reads) for frame in open_drive(result.folder / "drive").frames()) == result.summary["reads"]
+
+
+def test_a_second_node_is_kept_out_of_the_folder(tmp_path, monkeypatch):
+    flags = {"out": tmp_path / "run", "reader": "127.0.0.1:1", "ros": False}
+
+    def second(*_):
+        with pytest.raises(InputError, match="another `tagrover run` is using it"):
+            run(**flags)
+        return (tmp_path / "run").is_dir()
+
+    monkeypatch.setattr("tagrover.jobs.run.run_trolley", second)
+    assert run(**flags) and run(**flags) and not (tmp_path / "run").exists()
 
 
 def test_a_trolley_without_a_reader_says_why(tmp_path, cli):

@@ -21,7 +21,7 @@ def ros_python(folder, *arguments):
         process = subprocess.Popen(command, stdout=output, stderr=output, env=environment, start_new_session=True)
         try:
             with suppress(subprocess.TimeoutExpired):
-                process.wait(600)
+                process.wait(1800)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

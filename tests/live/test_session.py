@@ -4,8 +4,10 @@ import json
 import math
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 from dataclasses import replace
@@ -18,10 +20,12 @@ import tagrover
 from tagrover.errors import InputError
 from tagrover.formats.drive import open_drive
 from tagrover.formats.recording import LiveRecorder
+from tagrover.formats.robot import write_robot
 from tagrover.jobs.config import Config
 from tagrover.jobs.policies import make_pilot
 from tagrover.jobs.run import run
 from tagrover.live.health import Level, check_count, check_localization
+from tagrover.live.loops import stopping_on_signals
 from tagrover.live.outfit import Outfit
 from tagrover.live.session import Mode, Session
 from tagrover.live.small_shop import small_shop
@@ -132,7 +136,8 @@ def wait_for(condition):
         time.sleep(0.01)
 
 
-def test_it_moves_only_while_it_is_asked_to(tmp_path):
+def test_it_moves_only_while_it_is_asked_to(tmp_path, monkeypatch):
+    monkeypatch.setattr("tagrover.live.session._BRAKING_S", 1000)
     bench = Bench(tmp_path / "run")
     assert bench.drive(30) == 0 and bench.session.command is None and not (tmp_path / "run").exists()
     bench.session.start()
@@ -150,6 +155,52 @@ def test_it_moves_only_while_it_is_asked_to(tmp_path):
         release()
     assert bench.drive(1) == bench.drive(20)  # releasing the emergency stop starts nothing
     assert bench.result()["partial"]
+
+
+def test_a_step_that_fails_leaves_a_zero(tmp_path, monkeypatch):
+    bench = Bench(tmp_path / "run")
+    bench.session.start()
+    bench.drive(60)
+    assert bench.session.command != STOP
+    with monkeypatch.context() as patch, pytest.raises(OSError):
+        patch.setattr(bench.session.helm, "decide", lambda *_: (tmp_path / "nothing").read_text())
+        bench.drive(1)
+    assert bench.session.command == STOP and bench.result()
+
+
+def test_it_does_not_drive_without_the_safety_layer(tmp_path):
+    write_robot(robot := tmp_path / "robot.toml", STORE.robot)
+    config = Config(navigation=NavigationSettings(safety=False))
+    with pytest.raises(InputError, match="safety layer"):
+        run(out=tmp_path / "run", reader="127.0.0.1", robot=robot, policy="planner", config=config)
+
+
+def test_a_ctrl_c_that_comes_twice_does_not_cut_the_stopping_short(monkeypatch):
+    monkeypatch.setattr("tagrover.live.loops._ECHO_S", 1000)
+    with stopping_on_signals(stop := threading.Event()):
+        handle = signal.getsignal(signal.SIGINT)
+        handle(signal.SIGINT, None)
+        handle(signal.SIGINT, None)
+        assert stop.is_set()
+        monkeypatch.setattr("tagrover.live.loops._ECHO_S", -1)
+        with pytest.raises(KeyboardInterrupt):
+            handle(signal.SIGINT, None)
+
+
+def test_nohup_is_respected():
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        with stopping_on_signals(threading.Event()):
+            assert signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    finally:
+        signal.signal(signal.SIGHUP, before)
+
+
+def test_no_file_of_a_recording_is_written_over(tmp_path):
+    (kept := tmp_path / "drive_1.mcap").write_text("the first file was deleted")
+    with LiveRecorder(tmp_path, STORE.robot) as recorder:
+        recorder.write(Frame(1.0))
+    assert kept.read_text() == "the first file was deleted" and recorder.path.name == "drive_2.mcap"
 
 
 def test_a_restart_resumes_and_does_not_drive_it_all_again(tmp_path, whole):
@@ -185,14 +236,14 @@ def test_a_saved_pose_is_checked_before_it_is_trusted(tmp_path):
     assert tracked
 
 
-@pytest.mark.parametrize("change", ["old", "another map"])
+@pytest.mark.parametrize("change", ["old", "from the future", "another map"])
 def test_a_count_that_cannot_be_resumed_is_kept_aside(tmp_path, change):
     bench = Bench(tmp_path / "run")
     bench.session.start()
     bench.drive(40)
     bench.result()
-    if change == "old":
-        os.utime(tmp_path / "run/drive/drive_0.mcap", (0, 0))
+    if change != "another map":
+        os.utime(tmp_path / "run/drive/drive_0.mcap", (0, 0 if change == "old" else time.time() + 1e6))
     else:
         bench.outfit = replace(bench.outfit, grid=replace(STORE.grid, cells=np.pad(STORE.grid.cells, (0, 1), "edge")))
     bench.boot()
@@ -221,6 +272,17 @@ def test_goods_passed_during_a_fault_are_not_missing(tmp_path, whole, fault, mon
     assert summary["missing"] == 0 and summary["unchecked"] > 30
     assert "reader_down" in (tmp_path / "run/events.csv").read_text()
     assert sum(bool(frame.scans) for frame in frames) == (20 if fault == "disk" else 140)
+
+
+def test_goods_passed_before_a_dead_link_is_noticed_are_not_missing(tmp_path, whole):
+    bench = Bench(tmp_path / "run", previous=whole[0])
+    bench.session.start()
+    bench.drive(250)
+    bench.take = lambda: NO_READS
+    bench.drive(15)  # 1.5 keep-alive periods, in which it still counts as listening
+    bench.deaf = True
+    bench.drive(20)
+    assert bench.result()["missing"] == 0 and bench.result()["unchecked"] > 0
 
 
 def test_goods_that_are_gone_are_missing(tmp_path, whole):
