@@ -72,9 +72,7 @@ def main():
     parser.add_argument("--minutes", type=float, default=10, help="of each drive")
     arguments = parser.parse_args()
     steps, total, shares = int(600 * arguments.minutes), Counter(), []
-    print(
-        "| Store | Hours | False alarms | Tracking | Mean error, m | In the 95% ellipse | Detected | Tracking but wrong |"
-    )
+    print("| Store | Hours | False alarms | Tracking | Error, m | In the 95% ellipse | Detected | Tracking but wrong |")
     print("|---|---|---|---|---|---|---|---|")
     for name in STORES:
         tally = Counter()
