@@ -72,9 +72,10 @@ def count(
     body = None if robot is None else read_robot(Path(robot))
     calibrated = None if model is None else read_model(Path(model))
     options: dict[str, Any] = {"clock_offset": clock_offset, "scan_topics": scan_topics, "odom_topic": odom_topic}
+    options |= {"robot": body, "reads": reads, "progress": progress}
 
     with new_run(out) as folder:
-        sources = [open_drive(path, robot=body, reads=reads, progress=progress, **options) for path in paths or [None]]
+        sources = [open_drive(path, **options) for path in paths] or [open_drive(None, **options)]
         reader = calibrated or ReaderModel.generic([antenna for each in sources for antenna in each.robot.antennas])
         setting, epcs = Setting(shop.grid, shop.landmarks(), shop.survey, reader, settings, seed), EpcIndex()
         driven = drive_through_all(sources, paths or [reads or ""], start, setting, epcs, progress)
