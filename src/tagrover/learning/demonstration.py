@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from zipfile import BadZipFile
 
 import numpy as np
@@ -58,7 +58,7 @@ class Demonstration:
             )
 
     def write(self, path: Path) -> None:
-        columns = vars(self) | {"robot": self.robot.model_dump_json(), "version": VERSION}
+        columns: dict[str, Any] = vars(self) | {"robot": self.robot.model_dump_json(), "version": VERSION}
         with whole_file(path) as draft, draft.open("wb") as file:
             np.savez(file, **columns)
 

@@ -46,9 +46,10 @@ def _resnet(weights: Weights, images: Tensor) -> Tensor:
 
     def convolve(x: Tensor, name: str, stride: int = 1) -> Tensor:
         kernel = weights[f"{name}.convolution.weight"]
-        statistics = (weights[f"{name}.normalization.{key}"] for key in ("running_mean", "running_var"))
-        affine = (weights[f"{name}.normalization.{key}"] for key in ("weight", "bias"))
-        return functional.batch_norm(torch.conv2d(x, kernel, None, stride, kernel.shape[-1] // 2), *statistics, *affine)
+        keys = "running_mean", "running_var", "weight", "bias"
+        mean, variance, scale, shift = (weights[f"{name}.normalization.{key}"] for key in keys)
+        x = torch.conv2d(x, kernel, None, stride, kernel.shape[-1] // 2)
+        return functional.batch_norm(x, mean, variance, scale, shift)
 
     images = images.contiguous(memory_format=torch.channels_last)
     x = functional.max_pool2d(convolve(images, "embedder.embedder", 2).relu(), 3, 2, 1)

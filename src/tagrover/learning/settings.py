@@ -19,19 +19,21 @@ class ModelSettings(Settings):
     network: Literal["cmrm", "attention", "fcn", "rirl"] = "cmrm"  # whole, without FCNs, FCNs alone, or the baseline
     encoder: Literal["clip", "resnet18"] = "clip"
     action: Literal["waypoint", "velocity"] = "waypoint"
-    horizon_s: float = Field(2.0, gt=0, le=30)  # a waypoint is where the teacher was this much later
-    decide_s: float = Field(0.6, gt=0, le=5)
-    pixels: int = Field(64, ge=32, le=448, multiple_of=32)
-    views_m: tuple[PositiveFloat, ...] = Field((8.0, 24.0), min_length=1, max_length=4)  # the encoder sees the last
-    steps: int = Field(8, ge=1, le=256)  # T
-    stride: int = Field(4, ge=1, le=64)  # decisions from one of those steps to the next
-    channels: tuple[_Width, ...] = Field((16, 24), min_length=1)
+    horizon_s: float = Field(default=2.0, gt=0, le=30)  # a waypoint is where the teacher was this much later
+    decide_s: float = Field(default=0.6, gt=0, le=5)
+    pixels: int = Field(default=64, ge=32, le=448, multiple_of=32)
+    views_m: tuple[PositiveFloat, ...] = Field(
+        default=(8.0, 24.0), min_length=1, max_length=4
+    )  # the encoder sees the last
+    steps: int = Field(default=8, ge=1, le=256)  # T
+    stride: int = Field(default=4, ge=1, le=64)  # decisions from one of those steps to the next
+    channels: tuple[_Width, ...] = Field(default=(16, 24), min_length=1)
     width: _Width = 48
     hidden: _Width = 96
     heads: PositiveInt = 2
-    reasoner_layers: int = Field(1, ge=1, le=24)
-    decoder_layers: int = Field(1, ge=1, le=24)
-    dropout: float = Field(0.1, ge=0, lt=1)
+    reasoner_layers: int = Field(default=1, ge=1, le=24)
+    decoder_layers: int = Field(default=1, ge=1, le=24)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
 
     @property
     def uses_encoder(self) -> bool:
@@ -56,7 +58,7 @@ class TrainingSettings(Settings):
     batch: PositiveInt = 64
     learning_rate: PositiveFloat = 2e-3
     weight_decay: NonNegativeFloat = 0.1
-    validation_share: float = Field(0.1, gt=0, lt=1)  # of the episodes
+    validation_share: float = Field(default=0.1, gt=0, lt=1)  # of the episodes
 
 
 class LearningSettings(Settings):
@@ -87,7 +89,7 @@ PRESETS: dict[str, dict[str, dict[str, object]]] = {
             "stride": 1,
             "channels": (32, 64, 104),
             "width": 512,
-            "hidden": 1536,
+            "hidden": 1632,
             "heads": 8,
             "reasoner_layers": 4,
             "decoder_layers": 2,
