@@ -39,7 +39,7 @@ class TagRange:
         """The tags that may have been missed, each with a rough chance of being read."""
         if len(detected):
             self._centre = np.sort(self._places.take(detected, axis=0), axis=0)[len(detected) // 2]
-        near = self._placed if self._strips is None else self._placed[:0]
+        near: Ints = self._placed if self._strips is None else self._placed[:0]
         if self._centre is None:
             return near, np.zeros(len(near))
         if self._strips is not None:
