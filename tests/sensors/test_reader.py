@@ -78,3 +78,14 @@ def test_strips_find_each_near_point_once(seed, radius):
     assert len(set(found)) == len(found)
     assert set(np.flatnonzero(np.hypot(*(points - centre).T) <= radius)) <= set(found)
     assert np.abs(points[found] - centre).max(initial=0) <= radius + 2
+
+
+def test_a_model_names_the_faults_that_it_corrects():
+    stated = Antenna(port=1, yaw_deg=90)
+    robot, model = Robot(antennas=(stated,)), ReaderModel.generic([stated])
+    assert not replace(model, mounts=((stated, Antenna(port=1, yaw_deg=95)),)).faults_corrected(robot)
+    (note,) = replace(model, mounts=((stated, Antenna(port=1, yaw_deg=-90)),), time_offset_s=-7.3).faults_corrected(
+        robot
+    )
+    assert "port 1" in note
+    assert "+7.3 s" in note

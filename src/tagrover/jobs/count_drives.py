@@ -94,7 +94,7 @@ def _drive_through(
     result = replay(drive, localizer, ledger, progress)
     offset_s = setting.model.time_offset_s
     journal = ledger.journal(offset_s)
-    notes = list(drive.problems)
+    notes = [*drive.problems, *setting.model.faults_corrected(drive.robot)]
     if setting.survey is not None:
         late_s = find_time_offset(journal, robot, setting.model, setting.survey)
     elif late_s := _offset_from_goods(journal, robot, setting):

@@ -72,6 +72,7 @@ def localize(
             progress=progress,
         )
         check_senses(source, drive, on_map=grid is not None, on_tags=landmarks is not None)
+        source.problems.extend(reader.faults_corrected(source.robot) if reader else ())
         localizer = make_localizer(source.robot, grid, landmarks, reader, start, settings, seed, recorder or chosen)
         result = replay(source, localizer, progress=progress)
         if not len(result.track):

@@ -1,5 +1,6 @@
 """What an antenna sees: look-up tables in its frame (Vorst and Zell, section 3.2), with height and signal strength."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -110,6 +111,19 @@ class ReaderModel:
         """The robot with its antennas where calibration found them. Any that was moved since stays as stated."""
         found = dict(self.mounts)
         return robot.model_copy(update={"antennas": tuple(found.get(each, each) for each in robot.antennas)})
+
+    def faults_corrected(self, robot: Robot) -> list[str]:
+        """A note on corrections so large that a user may since have mended their cause."""
+        faults = [
+            f"the antenna on port {stated.port} is not where the robot file says"
+            for stated, found in zip(robot.antennas, self.refine(robot).antennas, strict=True)
+            if math.dist((stated.x, stated.y, stated.z), (found.x, found.y, found.z)) > 0.3
+            or abs(math.remainder(stated.yaw_deg - found.yaw_deg, 360)) > 30
+        ]
+        faults += [f"the reader's clock is off by {-self.time_offset_s:+.1f} s"] * (abs(self.time_offset_s) > 1)
+        return [f"The model assumes that {' and that '.join(faults)}. If that was mended, calibrate again."] * bool(
+            faults
+        )
 
     def look_up(self, table: Table, antenna: Antenna, points: Floats) -> Table:
         """One of the tables at (..., 3) points: ahead of the antenna, to its left and above it."""
