@@ -103,4 +103,4 @@ def test_a_grey_keep_out_zone_is_avoided_but_not_forbidden():
     assert inside > 2 and outside == 1 and masks.fence(np.array([5.0, 1, 0])) is None
     assert Masks(Robot(), NavigationSettings(), keep_out=replace(masks.keep_out, cells=2 * masks.keep_out.cells)).fence(
         np.array([3.5, 1, 0])
-    )[:, 0].min() == pytest.approx(0.6)
+    )[:, 0].min() == pytest.approx(0.55)  # the middle of the zone's first 0.1 m

@@ -5,6 +5,7 @@ import pytest
 from navigation.floors import drive, generic_model, mask, pilot_for, scanned, shop
 
 from tagrover.evaluation.episode import run_episode
+from tagrover.navigation.pilot import make_policy
 from tagrover.navigation.settings import NavigationSettings
 from tagrover.sim import Faults, Goods, Kidnapping, Outage, Simulator, make_store, rack, rectangle, walls
 from tagrover.world import STOP, UNKNOWN, Antenna, Lidar, Robot
@@ -172,3 +173,12 @@ def test_the_lawnmower_sweeps_at_its_spacing():
     assert np.diff(y[crossings]) == pytest.approx([2, 2, 2], abs=0.55)
     assert np.cos(yaw[crossings]).round().tolist() == [1, -1, 1, -1]
     assert pilot.outcome == "the sweep is complete"
+
+
+def test_a_stray_roadmap_node_does_not_hide_the_shop():
+    """With this seed the first node once lies in a speck of floor of its own."""
+    store = make_store("concept", 5032)
+    episode = run_episode(
+        Simulator(store, 5032), lambda *_, **__: make_policy("planner", store.robot, seed=5032), stop_at=0.5
+    )
+    assert episode.scanned >= 0.5

@@ -29,8 +29,8 @@ def faces(roadmap: Roadmap) -> Ints:
     flags = roadmap.flags
     free = flags & (SEEN | SOLID) == SEEN
     parts, _ = ndimage.label(free | (flags & (WAS_FREE | MAPPED | OFF_MAP) == WAS_FREE))
-    column, row = roadmap.cells[0]
-    floor = free & (parts == parts[row, column])
+    column, row = roadmap.cells.T
+    floor = free & (parts == np.bincount(parts[row, column]).argmax())  # a stray node may sit in a speck of its own
     beside = np.zeros_like(floor)
     beside[1:-1, 1:-1] = floor[:-2, 1:-1] | floor[2:, 1:-1] | floor[1:-1, :-2] | floor[1:-1, 2:]
     cells = np.column_stack(np.divmod(np.flatnonzero(beside & ~free), flags.shape[1])[::-1])
