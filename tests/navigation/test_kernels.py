@@ -40,7 +40,10 @@ def survey():
     store = shop()
     spatial = SpatialMap(store.grid)
     roadmap = Roadmap.of(spatial, Masks(store.robot, NavigationSettings()), 0.39, store.start[:2])
-    cells, hazard = faces(roadmap), RfMap(store.robot, spatial, generic_model(store.robot.antennas)).hazard
+    cells, hazard = (
+        faces(roadmap.flags, roadmap.cells),
+        RfMap(store.robot, spatial, generic_model(store.robot.antennas)).hazard,
+    )
     return finish(Survey.take(roadmap, hazard, cells[one_a_patch(cells, np.zeros(len(cells)))]))
 
 

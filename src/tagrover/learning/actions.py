@@ -7,10 +7,8 @@ import numpy as np
 from tagrover.geometry import Floats, Ints, Pose, between, wrap_angle
 from tagrover.learning.demonstration import Demonstration
 from tagrover.learning.settings import ModelSettings
-from tagrover.navigation.follower import turn_by
+from tagrover.navigation.follower import head_for
 from tagrover.world import Command, Robot
-
-_STRAIGHT_RAD, _ON_THE_SPOT_RAD = 0.3, 1.0
 
 
 def teacher_actions(demonstration: Demonstration, steps: Ints, settings: ModelSettings) -> Floats:
@@ -36,6 +34,4 @@ def carry_out(action: Floats, decided_at: Pose, map_from_base: Pose, robot: Robo
     first, second = action.tolist()
     if settings.action == "velocity":
         return Command(first * robot.speed_max, second * robot.turn_rate_max)
-    error = wrap_angle(float(decided_at[2] - map_from_base[2]) + math.atan2(second, first))
-    share = min(max((_ON_THE_SPOT_RAD - abs(error)) / (_ON_THE_SPOT_RAD - _STRAIGHT_RAD), 0.0), 1.0)
-    return Command(share * robot.speed_max, turn_by(error, robot))
+    return head_for(wrap_angle(float(decided_at[2] - map_from_base[2]) + math.atan2(second, first)), robot)

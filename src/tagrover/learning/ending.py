@@ -60,8 +60,10 @@ class Ending:
     def _fixtures_are_swept(self, position: Floats) -> bool:
         if (roadmap := self._roadmap(position)) is None:
             return False
-        cells = faces(roadmap)
-        unswept = self._observer.rf.dose.at(cells[kinds_of(cells, roadmap) == FIXTURE] + roadmap.origin) < self._dose
+        cells = faces(roadmap.flags, roadmap.cells)
+        unswept = (
+            self._observer.rf.dose.at(cells[kinds_of(cells, roadmap.flags) == FIXTURE] + roadmap.origin) < self._dose
+        )
         return len(unswept) > 0 and bool(unswept.mean() <= _UNSWEPT_MAX)
 
     def _roadmap(self, position: Floats) -> Roadmap | None:

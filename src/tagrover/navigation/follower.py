@@ -28,6 +28,12 @@ def turn_by(angle: float, robot: Robot) -> float:
     return math.copysign(rate, angle)
 
 
+def head_for(bearing: float, robot: Robot) -> Command:
+    """Full speed within 0.3 rad of a bearing, and a turn on the spot beyond 1 rad."""
+    share = min(max((1.0 - abs(bearing)) / 0.7, 0.0), 1.0)
+    return Command(share * robot.speed_max, turn_by(bearing, robot))
+
+
 class Follower:
     """Pure pursuit. Where the straight line is not clear, it searches the cells around the robot for a way."""
 
@@ -54,12 +60,18 @@ class Follower:
     def steer(self, time: float, pose: Pose, path: list[Point]) -> Command:
         """Towards the points that are still to pass."""
         x, y, yaw = pose.tolist()
-        distances = [math.hypot(px - x, py - y) for px, py in path]
         elapsed, self._time = min(max(time - self._time, 0), 0.5), time
         self._stalled_s += elapsed
-        if distances[0] < self._best_m - 0.1:
-            self._best_m, self._stalled_s = distances[0], 0.0
-        k = 0
+        if (distance := math.dist(path[0], (x, y))) < self._best_m - 0.1:
+            self._best_m, self._stalled_s = distance, 0.0
+        if (aim := self.aim(time, x, y, path)) is None:
+            self._stalled_s += 2 * elapsed  # with no way in sight there is less to wait for
+            return STOP
+        return head_for(wrap_angle(math.atan2(aim[1] - y, aim[0] - x) - yaw), self._robot)
+
+    def aim(self, time: float, x: float, y: float, path: list[Point]) -> Point | None:
+        """A point in plain sight that leads along the path."""
+        distances, k = [math.hypot(px - x, py - y) for px, py in path], 0
         while k + 1 < len(path) and distances[k] < _LOOKAHEAD_M and distances[k + 1] > distances[k] + 0.15:
             k += 1
         wanted = min(self._least_m + 0.08, self._spatial.room_along((x, y), (x, y), 1.0 + self._least_m) - 0.01)
@@ -69,12 +81,7 @@ class Follower:
             if time - self._detour[0] >= _DETOUR_EVERY_S:
                 self._detour = time, self._way_round(x, y, next(filter(self.fits, path), path[0]), wanted)
             aim = self._detour[1]
-        if aim is None:
-            self._stalled_s += 2 * elapsed  # with no way in sight there is less to wait for
-            return STOP
-        error = wrap_angle(math.atan2(aim[1] - y, aim[0] - x) - yaw)
-        share = min(max((1.0 - abs(error)) / 0.7, 0.0), 1.0)
-        return Command(share * self._robot.speed_max, turn_by(error, self._robot))
+        return aim
 
     def fits(self, point: Point) -> bool:
         return self._spatial.room_along(point, point, self._least_m) >= self._least_m - 0.005

@@ -30,7 +30,7 @@ class Gap:
 
 def find_gaps(roadmap: Roadmap, rf: RfMap, dose: float, reasons_of: Callable[[Ints], np.ndarray]) -> list[Gap]:
     """The faces with less than this dose, joined into stretches, longest first."""
-    cells = faces(roadmap) + roadmap.origin
+    cells = faces(roadmap.flags, roadmap.cells) + roadmap.origin
     cells = cells[rf.dose.at(cells) < dose]
     if not len(cells):
         return []

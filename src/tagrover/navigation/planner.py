@@ -14,13 +14,11 @@ from tagrover.navigation.layer import Layer, middles_of
 from tagrover.navigation.masks import Masks
 from tagrover.navigation.roadmap import Roadmap
 from tagrover.navigation.settings import NavigationSettings
-from tagrover.navigation.survey import FIXTURE, FRONTIER, PASS_LOOKS, PATCH, WALL, Survey, faces, kinds_of, one_a_patch
+from tagrover.navigation.survey import ENOUGH, FIXTURE, FRONTIER, PATCH, WALL, Survey, faces, kinds_of, one_a_patch
 from tagrover.navigation.tour import TRIALS_A_STEP, Tour
 from tagrover.sensors.reader import ReaderModel
 from tagrover.world import Command, OccupancyGrid, Robot
 
-_ENOUGH = 0.45  # the share of its goal at which a target is not worth going back for
-_OUT_OF_REACH = 0.15  # the share of a full dose below which a target is not worth going to
 _TARGETS_TO_STOP_FOR = 150
 _TRIALS_A_NODE, _TRIALS_A_DETOUR = 1, 3
 _SURVEY_EVERY_M = {FIXTURE: 3.0, FRONTIER: 3.0, WALL: 8.0}
@@ -51,17 +49,16 @@ class Planner(Driver):
         _tour.turn_to_face(self.rf.hazard, 0, 0, 0)  # for the same reason
 
     def _plan(self, roadmap: Roadmap) -> Work:
-        cells = faces(roadmap)
+        cells = faces(roadmap.flags, roadmap.cells)
         yield
         dose = self._dose(cells + roadmap.origin)
-        kinds = np.full(len(cells), WALL) if self.spatial.given else kinds_of(cells, roadmap)
-        short = (dose < _ENOUGH * self._required) & ~self._is_tried(cells + roadmap.origin)
-        full_dose = min(self._required, PASS_LOOKS * float(self.rf.hazard.max()))  # less for a feeble reader
+        kinds = np.full(len(cells), WALL) if self.spatial.given else kinds_of(cells, roadmap.flags)
+        short = (dose < ENOUGH * self._required) & ~self._is_tried(cells + roadmap.origin)
         for kind in np.unique(kinds[short]).tolist():
             chosen = np.flatnonzero(short & (kinds <= kind))
             chosen = chosen[one_a_patch(cells[chosen] + roadmap.origin, dose[chosen])]
             survey = yield from Survey.take(roadmap, self.rf.hazard, cells[chosen])
-            goal = np.minimum(self._required, 0.8 * survey.best) * (survey.best >= _OUT_OF_REACH * full_dose)
+            goal = survey.goals(self._required)
             if self._is_wanting(survey.cells, goal, self._dose(survey.cells)).any():
                 return (yield from self._start_tour(survey, goal, kind))
         gaps = cells[dose < GAP_SHARE * self._required] + roadmap.origin
@@ -133,13 +130,13 @@ class Planner(Driver):
     def _refresh(self, tour: Tour, on_its_way: Floats | float) -> None:
         """Set what each target still needs. A node counts as passed a little early, so some dose is yet to come."""
         dose = self._dose(tour.survey.cells) + on_its_way
-        short, nearly = self._goal - dose, dose + tour.planned >= _ENOUGH * self._goal
+        short, nearly = self._goal - dose, dose + tour.planned >= ENOUGH * self._goal
         wanting = self._is_wanting(tour.survey.cells, self._goal, dose)
         tour.need = np.where(nearly, np.minimum(short, tour.planned), short) * wanting
 
     def _is_wanting(self, cells: Ints, goal: Floats, dose: Floats) -> Mask:
         still_there = self.spatial.flags.at(cells) & (SEEN | SOLID) != SEEN
-        return (dose < _ENOUGH * goal) & still_there & ~self._is_tried(cells)
+        return (dose < ENOUGH * goal) & still_there & ~self._is_tried(cells)
 
     def _dose(self, cells: Ints) -> Floats:
         """A lidar with a blind side may have missed what the antennas swept, so that has to be visited."""

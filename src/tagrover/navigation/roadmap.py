@@ -39,12 +39,7 @@ class Roadmap:
     @classmethod
     def of(cls, spatial: SpatialMap, masks: Masks, least_m: float, position: Floats) -> Self | None:
         """For a robot whose middle must stay `least_m` from everything. None if there is no room near it."""
-        seen = spatial.flags.values & _floor.SEEN > 0
-        spans = (
-            np.array([np.flatnonzero(seen.any(axis=axis))[[0, -1]] for axis in (0, 1)]) + spatial.flags.origin[:, None]
-        )
-        origin, end = (spans[:, 0] // BLOCK - 1) * BLOCK, (spans[:, 1] // BLOCK + 2) * BLOCK
-        flags = _floor.fill_specks(spatial.flags.box(*origin, *(end - origin)).copy())
+        origin, flags = spatial.snapshot(BLOCK)
         least, ample = least_m / CELL_M, (least_m + AMPLE_M) / CELL_M
         clearance = _floor.clearance(flags, int(ample) + 1)
         node_of_block, cells = _roadmap.place_nodes(clearance, BLOCK, least, ample)

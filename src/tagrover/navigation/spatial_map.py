@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tagrover.geometry import Floats, Mask, Pose, transform_points
+from tagrover.geometry import Floats, Ints, Mask, Pose, transform_points
 from tagrover.localization.mapping import GridBuilder
 from tagrover.navigation import _floor
 from tagrover.navigation._floor import BUMPED, HIT, KEEP_OUT, MAPPED, OFF_MAP, SEEN, TRAIL, WAS_FREE
@@ -60,6 +60,13 @@ class SpatialMap:
         flags[passing] &= ~np.uint8(HIT | BUMPED)
         self._builder = GridBuilder(CELL_M)
         return bool(passing.any())
+
+    def snapshot(self, block: int = 1) -> tuple[Ints, NDArray[np.uint8]]:
+        """The first cell and the flags of all that was seen, in whole blocks of cells and with a block around it."""
+        seen = self.flags.values & SEEN > 0
+        spans = np.array([np.flatnonzero(seen.any(axis=axis))[[0, -1]] for axis in (0, 1)]) + self.flags.origin[:, None]
+        origin, end = (spans[:, 0] // block - 1) * block, (spans[:, 1] // block + 2) * block
+        return origin, _floor.fill_specks(self.flags.box(*origin, *(end - origin)).copy())
 
     def room_along(self, start: Sequence[float], end: Sequence[float], cap: float) -> float:
         """The least distance from a segment to anything forbidden, up to `cap`."""

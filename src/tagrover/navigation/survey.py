@@ -20,16 +20,20 @@ from tagrover.navigation.spatial_map import passing_obstacles
 PATCH = 4  # cells; one target stands for the faces in a square of this side
 FIXTURE, FRONTIER, WALL = range(3)
 PASS_LOOKS = 6.0  # what driving past a place is worth, in looks from it
+ENOUGH = 0.45  # the share of its goal at which a target is not worth going back for
+_OUT_OF_REACH = 0.15  # the share of a full dose below which a target is not worth going to
 _WALL_M, _BESIDE_M, _PERSON_M = 0.5, 1.2, 0.7
 _TARGETS_A_STEP = 600
 
 
-def faces(roadmap: Roadmap) -> Ints:
-    """The cells that may hold goods: whatever is not free and borders the robot's floor, however narrow the way."""
-    flags = roadmap.flags
+def faces(flags: NDArray[np.uint8], on_floor: Ints) -> Ints:
+    """The cells that may hold goods: whatever is not free and borders the floor, however narrow the way there.
+
+    `on_floor` holds cells that the robot can get to.
+    """
     free = flags & (SEEN | SOLID) == SEEN
     parts, _ = ndimage.label(free | (flags & (WAS_FREE | MAPPED | OFF_MAP) == WAS_FREE))
-    column, row = roadmap.cells.T
+    column, row = on_floor.T
     floor = free & (parts == np.bincount(parts[row, column]).argmax())  # a stray node may sit in a speck of its own
     beside = np.zeros_like(floor)
     beside[1:-1, 1:-1] = floor[:-2, 1:-1] | floor[2:, 1:-1] | floor[1:-1, :-2] | floor[1:-1, 2:]
@@ -40,9 +44,9 @@ def faces(roadmap: Roadmap) -> Ints:
     return np.delete(cells, new[size < 2.3 * _PERSON_M / CELL_M], axis=0)
 
 
-def kinds_of(cells: Ints, roadmap: Roadmap) -> Ints:
+def kinds_of(cells: Ints, flags: NDArray[np.uint8]) -> Ints:
     """WALL on the hull of all that was seen, else FIXTURE. An unseen cell is what it lies beside, or FRONTIER."""
-    solid = roadmap.flags[cells[:, 1], cells[:, 0]] & (HIT | MAPPED) > 0
+    solid = flags[cells[:, 1], cells[:, 0]] & (HIT | MAPPED) > 0
     kinds = np.full(len(cells), FRONTIER)
     if len(cells) < 4 or not solid.any():
         return kinds
@@ -98,6 +102,11 @@ class Survey:
             np.append(0, np.bincount(of, minlength=n).cumsum()) for of, n in ((target, len(targets)), (node, nodes))
         ]
         return cls(roadmap, hazard, targets + roadmap.origin, by_target, starts[0], by_node, starts[1], strength, best)
+
+    def goals(self, required: float) -> Floats:
+        """The dose to aim for at each target: less if it is hard to see, and none if it is out of reach."""
+        full_dose = min(required, PASS_LOOKS * float(self.hazard.max()))  # less for a feeble reader
+        return np.minimum(required, 0.8 * self.best) * (self.best >= _OUT_OF_REACH * full_dose)
 
     def sights_of(self, target: int, dose: float, usable: Mask) -> NDArray[np.int32]:
         """From the usable nodes that would give a target this dose, or nearly the best that it can get."""
