@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tagrover.errors import InputError
-    from tagrover.formats.run import Run, open_run
+    from tagrover.formats.run import Interrupted, Run, open_run
     from tagrover.jobs.build_map import build_map
     from tagrover.jobs.calibrate import calibrate
     from tagrover.jobs.config import Config
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Config",
     "InputError",
+    "Interrupted",
     "Run",
     "build_map",
     "calibrate",
@@ -38,7 +39,8 @@ __all__ = [
     "simulate",
     "train",
 ]
-_NOT_VERBS = {"Config": "jobs.config", "InputError": "errors", "Run": "formats.run", "open_run": "formats.run"}
+_NOT_VERBS = {"Config": "jobs.config", "InputError": "errors"}
+_NOT_VERBS |= dict.fromkeys(("Interrupted", "Run", "open_run"), "formats.run")
 
 
 def __getattr__(name: str) -> Any:

@@ -12,4 +12,9 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         parts = (str(part) for part in (self.file, self.place, self.cause) if part is not None)
-        return " ".join(": ".join(parts).splitlines())
+        return printable(" ".join(": ".join(parts).splitlines()))
+
+
+def printable(line: str) -> str:
+    """Names come from users' files, and must not steer a terminal."""
+    return "".join(each if each.isprintable() else "?" for each in line)

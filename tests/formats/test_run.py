@@ -39,3 +39,19 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "summary.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="newer tagrover"):
         open_run(tmp_path)
+
+
+def test_a_run_that_ends_during_another_is_kept(tmp_path):
+    with new_run(tmp_path / "run") as folder:
+        finish(tmp_path / "run", number=0)
+        write_summary(folder, "test", {"number": 1})
+    assert [open_run(tmp_path / name).summary["number"] for name in ("run.1", "run")] == [0, 1]
+    assert open_run(tmp_path / "run").summary["earlier_run"] == str(tmp_path / "run.1")
+
+
+@pytest.mark.parametrize("given", ["run", "run/summary.json", "link/summary.json"])
+def test_an_input_is_never_set_aside(tmp_path, given):
+    finish(tmp_path / "run")
+    (tmp_path / "link").symlink_to(tmp_path / "run")
+    with pytest.raises(InputError, match="is an input, and lies in --out"), new_run(tmp_path / "run", tmp_path / given):
+        pass

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from typer import echo
 
+from tagrover.errors import printable
+from tagrover.interruption import is_finishing
 from tagrover.progress import Progress
 
 if TYPE_CHECKING:
@@ -19,25 +21,34 @@ _LOG_EVERY_S = 15
 def conclude(run: "Run") -> None:
     """Say what was wrong with the input, and name the report."""
     for problem in run.summary.get("problems", ()):
-        echo(f"Note: {problem}", err=True)
-    echo(f"Report: {run.report}")
+        echo(printable(f"Note: {problem}"), err=True)
+    if kept := run.summary.get("earlier_run"):
+        echo(f"The earlier run is kept as {kept}")
+    echo(f"{'Partial report' if run.partial else 'Report'}: {run.report}")
 
 
 @contextmanager
 def show_progress() -> Iterator[Progress]:
-    """Bars on a terminal and a line now and then elsewhere, on standard error. Says so once if Numba compiles."""
+    """Bars on a terminal and a line now and then elsewhere, on standard error. Says so once if Numba compiles.
+
+    After Ctrl-C, it says what is left of the run.
+    """
     import rich.console
     import rich.markup
     import rich.progress
     from numba.core import event
 
+    from tagrover.formats.run import Interrupted
+
     console = rich.console.Console(stderr=True, markup=False, highlight=False)
     bars = rich.progress.Progress(console=console, transient=True, disable=not console.is_terminal)
     bar_of = cache(lambda task: bars.add_task(rich.markup.escape(task), total=1))
-    logged = monotonic()
+    say_once, logged = cache(console.print), monotonic()
 
     def advance(task: str, share: float) -> None:
         nonlocal logged
+        if is_finishing():
+            say_once("Finishing with what there is. Ctrl-C again quits at once, and keeps nothing.")
         if console.is_terminal:
             bars.update(bar_of(task), completed=share)
         elif monotonic() - logged > _LOG_EVERY_S:
@@ -45,15 +56,19 @@ def show_progress() -> Iterator[Progress]:
             console.print(f"{task}: {share:.0%}")
 
     class CompileNotice(event.Listener):
-        said = False
-
         def on_start(self, _: Any) -> None:
-            if not self.said:
-                self.said = True
-                console.print("Compiling for this machine. Later runs skip this.")
+            say_once("Compiling for this machine. Later runs skip this.")
 
         def on_end(self, _: Any) -> None:
             pass
 
-    with bars, event.install_listener("numba:compile", CompileNotice()):
-        yield advance
+    try:
+        with bars, event.install_listener("numba:compile", CompileNotice()):
+            yield advance
+    except Interrupted as interrupted:
+        echo(f"Interrupted: {interrupted}.")
+        conclude(interrupted.run)
+        raise
+    except KeyboardInterrupt:
+        echo("Interrupted before a result was written.", err=True)
+        raise

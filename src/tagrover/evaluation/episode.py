@@ -4,10 +4,12 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 import numpy as np
 
 from tagrover.geometry import Floats
+from tagrover.interruption import until_interrupted
 from tagrover.localization.localizer import Localizer, TrustedPoses
 from tagrover.localization.monte_carlo import MonteCarloLocalizer
 from tagrover.localization.settings import LocalizationSettings
@@ -56,6 +58,7 @@ def run_episode(
     localization: LocalizationSettings | None = None,
     ledger: Bookkeeper | None = None,
     watch: Callable[[Frame, Truth, Step], object] | None = None,
+    interruptible: bool = False,
     progress: Progress = silent,
 ) -> Episode:
     """Drive a new simulator until the policy is done, a share `stop_at` of the tags is read, or the steps run out.
@@ -63,6 +66,7 @@ def run_episode(
     The limit is the store's unless given; `math.inf` is none. The robot knows where it starts. It then localizes on
     the store's map if that is known, else by scan matching, unless a `localizer` is given; `TrustedPoses()` gets the
     true poses, for tuning. `keep_out` only says which tags count as readable. `watch` sees every step.
+    Ctrl-C ends an `interruptible` episode after the step at hand.
     """
     store = simulator.store
     grid = store.grid if known_map else None
@@ -74,8 +78,10 @@ def run_episode(
     limit, tags = store.step_limit if step_limit is None else step_limit, len(store.goods)
 
     frame, truth = simulator.frame, simulator.truth
-    errors, metres_to_99 = [], math.nan
-    while True:
+    errors, metres_to_99, step = [], math.nan, None
+    for _ in until_interrupted(count()) if interruptible else count():
+        if step is not None:
+            frame, truth = simulator.step(step.command)
         if isinstance(localizer, TrustedPoses):
             frame = replace(frame, map_from_base=truth.map_from_base.copy())
         step = rover.step(frame)
@@ -89,7 +95,6 @@ def run_episode(
             break
         if truth.step % 100 == 0:
             progress("Driving", max(truth.step / limit, 0.9 * truth.tags_read / max(tags, 1)))
-        frame, truth = simulator.step(step.command)
 
     read, readable = simulator.first_read_step >= 0, simulator.readable(keep_out)
     unfinished = truth.step if math.isinf(limit) else int(limit)

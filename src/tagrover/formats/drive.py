@@ -69,7 +69,7 @@ class Drive:
 def open_drive(
     path: str | PathLike[str] | None,
     *,
-    robot: Robot | None = None,
+    robot: Robot | str | PathLike[str] | None = None,
     reads: str | PathLike[str] | None = None,
     scan_topics: Sequence[str] | None = None,
     odom_topic: str | None = None,
@@ -86,6 +86,7 @@ def open_drive(
         raise InputError("needs a number of seconds", place="--clock-offset")
     if path is not None and reads is None and is_table(Path(path)):
         path, reads = None, path
+    robot = read_robot(robot) if isinstance(robot, str | PathLike) else robot
     problems: list[str] = []
     timeline = Timeline()
     if path is not None:

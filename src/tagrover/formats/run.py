@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from typing import Any
 from uuid import uuid4
 
 from tagrover.errors import InputError
+from tagrover.interruption import finishing_on_interrupt, is_partial
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
@@ -29,13 +31,26 @@ class Run:
     def report(self) -> Path:
         return self.folder / "report.html"
 
+    @property
+    def partial(self) -> bool:
+        """Whether it was stopped before all its work was done."""
+        return bool(self.summary.get("partial"))
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C ended a job, which has left its result in `run`. That is partial unless only the writing remained."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(f"the {'partial' if run.partial else 'whole'} result is in {run.folder}")
+        self.run = run
+
 
 def open_run(folder: str | PathLike[str]) -> Run:
     path = Path(folder) / SUMMARY
     try:
         summary = json.loads(path.read_bytes())
         newer = summary["format_version"] > FORMAT_VERSION
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"not a run folder: it has no readable {SUMMARY} from tagrover", folder) from None
     if newer:
         raise InputError(f"format version {summary['format_version']} needs a newer tagrover", path)
@@ -43,54 +58,76 @@ def open_run(folder: str | PathLike[str]) -> Run:
 
 
 def write_summary(folder: Path, verb: str, entries: Mapping[str, Any]) -> None:
-    summary = {"format_version": FORMAT_VERSION, "verb": verb} | {
+    summary = {"format_version": FORMAT_VERSION, "verb": verb, "partial": is_partial()} | {
         key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in entries.items()
     }
-    (folder / SUMMARY).write_text(json.dumps(summary, indent=2, default=str) + "\n", encoding="utf-8")
+    (draft := folder / f".{SUMMARY}").write_text(json.dumps(summary, indent=2, default=str) + "\n", encoding="utf-8")
+    draft.replace(folder / SUMMARY)
 
 
 @contextmanager
-def new_run(out: str | PathLike[str]) -> Iterator[Path]:
-    """A folder to write in, whose files become `out` once all is written.
+def new_run(out: str | PathLike[str], *inputs: object) -> Iterator[Path]:
+    """A folder to write in, whose files become `out` once all is written. After Ctrl-C, it then raises `Interrupted`.
 
-    An earlier run in `out` is kept as `out.1`, `out.2` and so on. Any other content is refused before work starts.
+    An earlier run in `out` is kept as `out.1`, `out.2` and so on. Other content is refused before work starts, and so
+    is any path among `inputs` that would be moved with that run.
     """
     folder = Path(out).resolve()
+    _check_free(folder, out, [Path(each) for each in inputs if isinstance(each, str | PathLike)])
+    draft = (folder if folder.is_dir() else folder.parent) / f".{folder.name}.{uuid4().hex[:8]}.partial"
+    with finishing_on_interrupt() as ctrl_c:
+        try:
+            draft.mkdir(parents=True)
+            yield draft
+            ctrl_c.waits = True
+            _publish(draft, folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    if ctrl_c.presses:
+        raise Interrupted(open_run(out))
+
+
+def _check_free(folder: Path, out: str | PathLike[str], inputs: list[Path]) -> None:
     if folder.is_file():
         raise InputError("is a file; the output needs a folder", out)
-    # Drafts of runs that were killed, or are going on, stay where they are.
-    occupied = folder.is_dir() and any(not _is_draft(entry) for entry in folder.iterdir())
-    if occupied and not _is_run(folder):
-        raise InputError("holds files that are not a run; choose a new or empty folder", out)
-    existed = folder.is_dir()
-    draft = (folder if existed else folder.parent) / f".{folder.name}.{uuid4().hex[:8]}.partial"
-    draft.mkdir(parents=True)
+    if not (folder.is_dir() and _entries(folder)):
+        return
     try:
-        yield draft
-        if occupied:
-            backup = next(path for n in count(1) if not (path := folder.with_name(f"{folder.name}.{n}")).exists())
-            _move_entries([entry for entry in folder.iterdir() if not _is_draft(entry)], backup)
-        if existed:
-            _move_entries(list(draft.iterdir()), folder)
-        else:
-            draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        open_run(folder).summary["verb"]
+    except (InputError, KeyError):
+        raise InputError("holds files that are not a run; choose a new or empty folder", out) from None
+    if folder.is_mount() or not os.access(folder.parent, os.W_OK):
+        raise InputError("holds an earlier run, which cannot be kept beside it; choose a new folder inside it", out)
+    for path in inputs:
+        if path.exists() and path.resolve().is_relative_to(folder):
+            raise InputError("is an input, and lies in --out, whose content is set aside; choose another --out", path)
 
 
-def _is_draft(entry: Path) -> bool:
-    return entry.match(".*.partial")
+def _publish(draft: Path, folder: Path) -> None:
+    """A folder that exists stays the same folder, as a shell or a lock may be in it."""
+    if not folder.exists():
+        draft.rename(folder)
+        return
+    if _entries(folder):  # perhaps of a run that ended during this one
+        kept = next(path for n in count(1) if not os.path.lexists(path := folder.with_name(f"{folder.name}.{n}")))
+        summary = open_run(draft).summary
+        write_summary(draft, summary["verb"], summary | {"earlier_run": kept})
+        kept.mkdir()
+        _move_run(folder, kept)
+    _move_run(draft, folder)
 
 
-def _is_run(folder: Path) -> bool:
-    try:
-        return "verb" in open_run(folder).summary
-    except InputError:
-        return False
+def _move_run(source: Path, target: Path) -> None:
+    """The summary leaves first and arrives last, so that a folder which has one is whole."""
+    in_transit = target / f".{SUMMARY}"
+    if (source / SUMMARY).exists():
+        (source / SUMMARY).rename(in_transit)
+    for entry in _entries(source):
+        entry.rename(target / entry.name)
+    if in_transit.exists():
+        in_transit.rename(target / SUMMARY)
 
 
-def _move_entries(entries: list[Path], folder: Path) -> None:
-    """The summary goes last, so that a folder which has one is whole."""
-    folder.mkdir(exist_ok=True)
-    for entry in sorted(entries, key=lambda entry: entry.name == SUMMARY):
-        shutil.move(entry, folder / entry.name)
+def _entries(folder: Path) -> list[Path]:
+    """Drafts of runs that were killed, or are going on, stay where they are."""
+    return [entry for entry in folder.iterdir() if not entry.match(".*.partial")]

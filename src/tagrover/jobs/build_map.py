@@ -8,7 +8,6 @@ import numpy as np
 from tagrover.errors import InputError
 from tagrover.formats.drive import Drive, open_drive
 from tagrover.formats.map_server import write_map
-from tagrover.formats.robot import read_robot
 from tagrover.formats.run import Run, new_run, open_run, write_summary
 from tagrover.geometry import Pose, align
 from tagrover.jobs.config import AnyPath, Config, load_config
@@ -45,9 +44,8 @@ def build_map(
     Poses from a bag's tf are a running localizer's, whose jumps would double the walls: they only set the map's frame.
     """
     settings = load_config(config).mapping.overridden(resolution=resolution, ignore_poses=ignore_poses)
-    with new_run(out) as folder:
-        body = None if robot is None else read_robot(Path(robot))
-        source = open_drive(drive, robot=body, scan_topics=scan_topics, odom_topic=odom_topic, progress=progress)
+    with new_run(out, drive, robot, config) as folder:
+        source = open_drive(drive, robot=robot, scan_topics=scan_topics, odom_topic=odom_topic, progress=progress)
         if not source.has_scans:
             raise InputError("has no lidar scans to map", drive)
         has_poses = source.has_poses and not settings.ignore_poses

@@ -13,12 +13,12 @@ from tagrover.errors import InputError
 from tagrover.formats.drive import open_drive
 from tagrover.formats.map_server import read_map
 from tagrover.formats.model import read_model
-from tagrover.formats.robot import read_robot
 from tagrover.formats.run import Run, new_run, open_run
 from tagrover.formats.shop import read_catalogue, read_expected, read_zones
 from tagrover.formats.stock import read_stock
 from tagrover.formats.tags import read_tags
 from tagrover.geometry import invert
+from tagrover.interruption import is_partial
 from tagrover.jobs.config import AnyPath, Config, load_config
 from tagrover.jobs.count_drives import OWN_FRAME, Driven, Setting, drive_through_all, into_one_frame
 from tagrover.jobs.count_results import summarize, write_count
@@ -26,14 +26,18 @@ from tagrover.progress import Progress, silent
 from tagrover.sensors.reader import ReaderModel
 from tagrover.stock.coverage import Exposure, outside_shop
 from tagrover.stock.labels import Zone, assign_zones, list_checks, name_products
-from tagrover.stock.listing import Reason, StockList
+from tagrover.stock.listing import Reason, Status, StockList
 from tagrover.stock.locating import locate
 from tagrover.stock.reconcile import Effort, Expected, reconcile
 from tagrover.stock.registration import find_stock_frame, moved_stock
 from tagrover.world import EpcIndex, OccupancyGrid, TagMap
 
+_NOWHERE = np.full(3, np.nan)
 _NOT_COMPARED = "Positions are not compared with the previous count: too few goods tie its frame to this one."
 _FITTED = "The previous count has another frame, and was fitted to this one by the goods in both."
+_AFTER_PARTIAL = (
+    "The previous count is partial, so nothing is called moved or unexpected on its account; a whole one tells more."
+)
 _NO_ZONES = "No zones are given: scan matching without --start, --tags or --previous has its own frame."
 
 
@@ -69,12 +73,12 @@ def count(
         raise InputError("goes with one drive; put each drive's reads in its folder as reads.csv", place="--reads")
     lists = {"tags": tags, "expected": expected, "previous": previous, "catalogue": catalogue, "zones": zones}
     settings, shop = load_config(config), _Shop.read(map, **lists)
-    body = None if robot is None else read_robot(Path(robot))
     calibrated = None if model is None else read_model(Path(model))
     options: dict[str, Any] = {"clock_offset": clock_offset, "scan_topics": scan_topics, "odom_topic": odom_topic}
-    options |= {"robot": body, "reads": reads, "progress": progress}
+    options |= {"robot": robot, "reads": reads, "progress": progress}
 
-    with new_run(out) as folder:
+    # `previous` may be the run in `out`: it has been read, and is kept beside the new one.
+    with new_run(out, *paths, reads, robot, map, model, tags, expected, catalogue, zones, config) as folder:
         sources = [open_drive(path, **options) for path in paths] or [open_drive(None, **options)]
         reader = calibrated or ReaderModel.generic([antenna for each in sources for antenna in each.robot.antennas])
         setting, epcs = Setting(shop.grid, shop.landmarks(), shop.survey, reader, settings, seed), EpcIndex()
@@ -89,7 +93,15 @@ def count(
 
         effort = _effort(placed.driven, reader, shop.grid)
         references = shop.survey.epcs.names if shop.survey else ()
+        if before is not None and shop.previous_is_partial:
+            # It lacks goods, and has others on the wrong shelf, as it heard them only from the next aisle.
+            before = moved_stock(_NOWHERE, before)
+            references = references if shop.expected else placed.stock.epc.tolist()
+            placed.notes.append(_AFTER_PARTIAL)
         stock = reconcile(placed.stock, shop.expected, before, effort, references, settings.reconcile)
+        if is_partial():  # the rest of the drive may have read any of them
+            unread = stock.having(Status.MISSING)
+            stock.status[unread], stock.reason[unread] = Status.UNCHECKED.value, Reason.INTERRUPTED.value
         _label(stock, shop)
 
         progress("Writing the stock list", 0.0)
@@ -114,6 +126,7 @@ class _Shop:
     survey: TagMap | None
     expected: Expected | None
     previous: StockList | None
+    previous_is_partial: bool
     same_map: bool  # the previous count was localized on `grid`
     names: dict[str, str]
     zones: list[Zone]
@@ -129,6 +142,7 @@ class _Shop:
             survey=given(lists["tags"], read_tags),
             expected=given(lists["expected"], read_expected),
             previous=given(lists["previous"], read_stock),
+            previous_is_partial=earlier is not None and earlier.partial,
             same_map=grid is not None and earlier is not None and earlier.summary.get("map_id") == _map_id(grid),
             names=given(lists["catalogue"], read_catalogue) or {},
             zones=given(lists["zones"], read_zones) or [],
@@ -184,7 +198,7 @@ def _beside_previous(placed: _Placed, shop: _Shop) -> tuple[_Placed, StockList |
         return placed, before
     before_from_now = find_stock_frame(placed.stock, before)
     if before_from_now is None:
-        return replace(placed, notes=[*placed.notes, _NOT_COMPARED]), moved_stock(np.full(3, np.nan), before)
+        return replace(placed, notes=[*placed.notes, _NOT_COMPARED]), moved_stock(_NOWHERE, before)
     if placed.adrift:
         driven = [each.moved(before_from_now) for each in placed.driven]
         return replace(placed, stock=moved_stock(before_from_now, placed.stock), driven=driven, adrift=False), before

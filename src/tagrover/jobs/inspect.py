@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tagrover.errors import InputError
+from tagrover.errors import InputError, printable
 from tagrover.formats.drive import Drive, find_bag, is_table, open_drive
 from tagrover.formats.map_server import read_map
 from tagrover.formats.robot import read_robot
@@ -42,8 +42,7 @@ class Description:
             for label, value in self.facts.items()
         ]
         lines += ["Problems:" if self.problems else "No problem found.", *(f"  {each}" for each in self.problems)]
-        # Names come from the file, and must not steer a terminal.
-        return "\n".join("".join(each if each.isprintable() else "?" for each in line) for line in lines)
+        return "\n".join(map(printable, lines))
 
 
 def inspect(

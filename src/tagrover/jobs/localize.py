@@ -6,7 +6,6 @@ from pathlib import Path
 from tagrover.errors import InputError
 from tagrover.formats.drive import open_drive
 from tagrover.formats.map_server import read_map
-from tagrover.formats.robot import read_robot
 from tagrover.formats.run import Run, new_run, open_run, write_summary
 from tagrover.jobs.config import AnyPath, Config, load_config
 from tagrover.jobs.localizers import check_senses, make_localizer, read_landmarks
@@ -61,10 +60,12 @@ def localize(
         if landmarks is None and reader.site is None:
             raise InputError("needs known tags too, as --tags or --previous", place="--model")
         landmarks = reader.site.tags if landmarks is None and reader.site else landmarks
-    with new_run(out) as folder:
+    inputs = {"drive": drive, "reads": reads, "robot": robot, "map": map, "model": model}
+    inputs |= {"tags": tags, "previous": previous}
+    with new_run(out, config, *inputs.values()) as folder:
         source = open_drive(
             drive,
-            robot=None if robot is None else read_robot(Path(robot)),
+            robot=robot,
             reads=reads,
             clock_offset=clock_offset,
             scan_topics=scan_topics,
@@ -80,7 +81,6 @@ def localize(
         summary = result.summary()
         if recorder is not None and false_alarm_rate is not None:
             summary["fitted_threshold"] = fit_threshold(recorder.scores, false_alarm_rate)
-        inputs = {"drive": drive, "map": map, "robot": robot, "model": model, "tags": tags, "previous": previous}
         used = settings.model_dump() | {"start": None if start is None else list(start), "seed": seed}
         result.write(folder)
         write_report(

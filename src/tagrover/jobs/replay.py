@@ -10,6 +10,7 @@ import numpy as np
 
 from tagrover.formats.drive import Drive
 from tagrover.formats.trajectory import write_events, write_track
+from tagrover.interruption import until_interrupted
 from tagrover.localization.localizer import Localizer
 from tagrover.progress import Progress, silent
 from tagrover.report.replay import ReplayRecorder
@@ -71,7 +72,7 @@ def replay(drive: Drive, localizer: Localizer, ledger: Bookkeeper | None = None,
     rover, log, moments = Rover(localizer, ledger), TrackLog(), ReplayRecorder()
     events: list[Event] = []
     step_s = array("d")
-    for frame in drive.frames(progress):
+    for frame in until_interrupted(drive.frames(progress)):
         began = perf_counter()
         step = rover.step(frame)
         if step.estimate is not None:

@@ -11,8 +11,9 @@ from tagrover.evaluation.episode import Episode, PolicyFactory, run_episode
 from tagrover.formats.map_server import read_map
 from tagrover.formats.model import read_model
 from tagrover.formats.robot import read_robot
+from tagrover.interruption import is_partial
 from tagrover.jobs.config import AnyPath, Config, load_config
-from tagrover.jobs.policies import check_policy, make_pilot
+from tagrover.jobs.policies import check_policy, is_learned, make_pilot
 from tagrover.navigation.pilot import Pilot
 from tagrover.sensors.reader import ReaderModel
 from tagrover.sim import STORE_NAMES, Faults, Simulator, Store, make_store
@@ -34,6 +35,7 @@ class Scenario:
     step_limit: float | None
     config: Config
     inputs: dict[str, Any]
+    files: tuple[object, ...]  # for `new_run`
 
     @classmethod
     def of(
@@ -80,6 +82,7 @@ class Scenario:
             math.inf if step_limit == 0 else step_limit,
             settings,
             {"store": store.name if isinstance(store, Store) else store} | files,
+            (*files.values(), config, None if store in STORE_NAMES else store, policy if is_learned(policy) else None),
         )
 
     @property
@@ -123,7 +126,7 @@ class Scenario:
             **options,
         )
         cut_short = "every tag was read" if endless and episode.scanned == 1 else "the step limit was reached"
-        outcome = pilots[0].outcome if episode.done else cut_short
+        outcome = pilots[0].outcome if episode.done else "interrupted" if is_partial() else cut_short
         return episode, {"outcome": outcome, "unreached": [asdict(gap) for gap in pilots[0].unreached]}
 
     def record(self, seed: int) -> dict[str, Any]:

@@ -66,9 +66,9 @@ def simulate(
         if step.estimate is not None:
             log.add(step.estimate)
 
-    with new_run(out) as folder:
+    with new_run(out, *scenario.files) as folder:
         with BagRecorder(folder, shop.robot) as recorder:
-            episode, account = scenario.drive(simulator, seed, watch=watch, progress=progress)
+            episode, account = scenario.drive(simulator, seed, watch=watch, interruptible=True, progress=progress)
         times, poses = np.array([each.time for each in truths]), np.array([each.map_from_base for each in truths])
         write_tum(folder / "truth.tum", times, poses)
         _write_goods(folder / "truth-tags.csv", shop.goods)

@@ -16,6 +16,8 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from tagrover.interruption import PARTIAL_NOTE, is_partial
+
 _ASSETS = Path(__file__).with_name("assets")
 
 Value = str | int | float | None
@@ -59,6 +61,8 @@ def write_page(
     A page with more to it names a `template` that extends page.html; both that and its scripts see `data`.
     """
     data = dict(data or {})
+    if is_partial():
+        title, notes = f"{title} (partial)", [PARTIAL_NOTE, *notes]
     plots = [vars(plot) for section in sections for plot in section.plots]
     page = _templates().get_template(template)
     html = page.render(

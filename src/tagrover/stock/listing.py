@@ -29,6 +29,7 @@ class Reason(StrEnum):
     READER_DOWN = "reader down"
     ROBOT_LOST = "robot lost"
     NO_POSES = "no poses"
+    INTERRUPTED = "interrupted"
 
 
 @dataclass(frozen=True, eq=False)
