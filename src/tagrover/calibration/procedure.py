@@ -9,7 +9,7 @@ from tagrover.calibration import checks
 from tagrover.calibration.checks import Finding
 from tagrover.calibration.learning import Learned, best_tags, learn, only
 from tagrover.calibration.recording import Recording, sight
-from tagrover.calibration.search import Search, cross_validate, tune_trust
+from tagrover.calibration.search import Search, Spread, cross_validate, tune_trust
 from tagrover.calibration.settings import CalibrationSettings
 from tagrover.errors import InputError
 from tagrover.geometry import Floats
@@ -43,6 +43,7 @@ def calibrate_reader(
     settings: CalibrationSettings | None = None,
     seed: int = 0,
     progress: Progress = silent,
+    spread: Spread = map,
 ) -> Calibration:
     method = (settings or CalibrationSettings()).method
     epcs = EpcIndex(survey.epcs.names if survey else ())
@@ -79,12 +80,12 @@ def calibrate_reader(
     found, placed = stated.model_copy(update={"antennas": learned.antennas}), learned.model.site.tags
     if method == "default":
         model = replace(learned.model, time_offset_s=offset_s)
-        model, search = tune_trust(model, recordings, placed, found, seed, progress)
+        model, search = tune_trust(model, recordings, placed, found, seed, progress, spread)
     else:
         tags = survey or placed
         numbered = EpcIndex(tags.epcs.names)
         recordings = [each.numbered(numbered) for each in recordings]
-        model, search = cross_validate(method, recordings, tags, found, offset_s, seed, progress)
+        model, search = cross_validate(method, recordings, tags, found, offset_s, seed, progress, spread)
         model = model if survey else replace(model, site=replace(learned.model.site, loss=np.zeros((len(tags), 5))))
     mounts = tuple((old, new) for old, new in zip(stated.antennas, learned.antennas, strict=True) if old != new)
     return Calibration(replace(model, mounts=mounts), findings, search, learned)

@@ -1,14 +1,15 @@
 """Choosing a model's parameters by replay."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
 from tagrover.calibration.estimators import GRID_CELLS_M, NEIGHBOURS, grid_models, knn_models
 from tagrover.calibration.recording import Log, Recording, sight
-from tagrover.calibration.replay import replay_logs
+from tagrover.calibration.replay import Scores, replay_logs
 from tagrover.calibration.samples import Samples
 from tagrover.errors import InputError
 from tagrover.geometry import Floats
@@ -17,6 +18,9 @@ from tagrover.sensors.reader import ReaderModel, Trust
 from tagrover.world import Robot, TagMap
 
 Estimator = Literal["grid", "knn"]
+Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+"""What runs the replays of the candidates: `map`, or `parallel_map` with its workers or cluster."""
+
 PARAMETERS: dict[str, tuple[str, Sequence[float]]] = {"grid": ("λ (m)", GRID_CELLS_M), "knn": ("k", NEIGHBOURS)}
 PAPER_PARTICLES = 300
 
@@ -59,12 +63,19 @@ def mean_error(logs: Sequence[Log], model: ReaderModel, tags: TagMap, robot: Rob
 
 
 def choose(
-    models: Sequence[ReaderModel], logs: Sequence[Log], tags: TagMap, robot: Robot, runs: int, seed: int = 0
+    models: Sequence[ReaderModel],
+    logs: Sequence[Log],
+    tags: TagMap,
+    robot: Robot,
+    runs: int,
+    seed: int = 0,
+    spread: Spread = map,
 ) -> tuple[ReaderModel, Floats]:
     """The paper's model that localizes best, at the odometry noise that suits it best, and each model's error."""
-    errors = np.array([mean_error(logs, model, tags, robot, runs, seed) for model in models])
+    error_of = partial(mean_error, logs, tags=tags, robot=robot, runs=runs, seed=seed)
+    errors = np.array(list(spread(error_of, models)))
     options = [_with(models[int(errors.argmin())], odometry=each) for each in _ODOMETRY]
-    by_noise = [errors.min(), *(mean_error(logs, model, tags, robot, runs, seed) for model in options[1:])]
+    by_noise = [errors.min(), *spread(error_of, options[1:])]
     return options[np.argmin(by_noise)], errors
 
 
@@ -76,6 +87,7 @@ def cross_validate(
     time_offset_s: float = 0.0,
     seed: int = 0,
     progress: Progress = silent,
+    spread: Spread = map,
 ) -> tuple[ReaderModel, Search]:
     """Two-fold: learn on one half of the drives, replay the other, and swap. The final model learns from both."""
     parts = recordings if len(recordings) > 1 else recordings[0].halves()
@@ -86,7 +98,7 @@ def cross_validate(
     errors, noises = np.empty((2, len(values))), []
     for half, fold in enumerate(folds):
         models = estimate(method, fold, tags, robot, time_offset_s)
-        model, errors[half] = choose(models, logs[1 - half], tags, robot, _TUNING_RUNS, seed)
+        model, errors[half] = choose(models, logs[1 - half], tags, robot, _TUNING_RUNS, seed, spread)
         noises.append(model.trust.odometry if all(each.has_odometry for each in fold) else 1.0)
         progress(f"Choosing {parameter}", (half + 1) / 2)
     best = int(errors.sum(axis=0).argmin())
@@ -96,18 +108,28 @@ def cross_validate(
 
 
 def tune_trust(
-    model: ReaderModel, recordings: Sequence[Recording], tags: TagMap, robot: Robot, seed: int, progress: Progress
+    model: ReaderModel,
+    recordings: Sequence[Recording],
+    tags: TagMap,
+    robot: Robot,
+    seed: int,
+    progress: Progress,
+    spread: Spread = map,
 ) -> tuple[ReaderModel, Search]:
     """The trust with which the filter is least surprised by the drives' true positions.
 
     It is found twice: with what the model knows of each of these tags, and without, as for tags that it has not met.
     """
     logs = _logs(recordings, _INQUIRIES_MAX)
-    site, search = _tune(
-        replace(model, chance=model.for_site.chance, site_chance=None), recordings, logs, tags, robot, seed
-    )
+
+    def score(models: Sequence[ReaderModel], temperings: Sequence[float]) -> list[Scores]:
+        return list(
+            spread(lambda each: replay_logs(logs, each, tags, robot, temperings, _TUNING_PARTICLES, seed), models)
+        )
+
+    site, search = _tune(replace(model, chance=model.for_site.chance, site_chance=None), recordings, score)
     progress("Fitting the tempering", 0.5)
-    strangers, _ = _tune(replace(model, site=None), recordings, logs, tags, robot, seed, site.odometry)
+    strangers, _ = _tune(replace(model, site=None), recordings, score, site.odometry)
     progress("Fitting the tempering", 1.0)
     return replace(model, trust=strangers, site_trust=site), search
 
@@ -115,10 +137,7 @@ def tune_trust(
 def _tune(
     model: ReaderModel,
     recordings: Sequence[Recording],
-    logs: Sequence[Log],
-    tags: TagMap,
-    robot: Robot,
-    seed: int,
+    score: Callable[[Sequence[ReaderModel], Sequence[float]], list[Scores]],
     odometry: float | None = None,
 ) -> tuple[Trust, Search]:
     rssi = np.concatenate([each.journal.reads.rssi_dbm for each in recordings])
@@ -128,10 +147,7 @@ def _tune(
     trusts = [
         Trust(detection=weight, faint_dbm=weakest + margin, odometry=odometry or 1.0) for margin, weight in styles
     ]
-    scores = [
-        replay_logs(logs, replace(model, trust=trust), tags, robot, _TEMPERINGS, _TUNING_PARTICLES, seed)
-        for trust in trusts
-    ]
+    scores = score([replace(model, trust=trust) for trust in trusts], _TEMPERINGS)
     # What was learned of single tags fits these drives too well, so surprise alone would ask for too much trust.
     costs = [each.surprise + (_ERROR_WEIGHT if model.site else 0) * np.log(each.error_m) for each in scores]
     padded = np.pad(costs, ((0, 0), (1, 1)), mode="edge")
@@ -144,7 +160,7 @@ def _tune(
     if odometry or not all(each.has_odometry for each in recordings):
         return model.trust, search
     options = [_with(model, odometry=each) for each in _ODOMETRY]
-    scores = [replay_logs(logs, each, tags, robot, [search.chosen] * 2, _TUNING_PARTICLES, seed) for each in options]
+    scores = score(options, [search.chosen] * 2)
     best = int(np.argmin([each.surprise.mean() - _CLEARLY * (index == 0) for index, each in enumerate(scores)]))
     return options[best].trust, replace(search, error_m=float(scores[best].error_m.mean()))
 

@@ -26,6 +26,8 @@ def calibrate(
     scan_topics: flags.ScanTopics = None,
     odom_topic: flags.OdomTopic = None,
     seed: flags.Seed = 0,
+    workers: flags.Workers = None,
+    cluster: flags.Cluster = None,
     config: flags.Config = None,
 ) -> None:
     """Learn the reader model from drives, and check the antennas. The run folder is what --model takes."""

@@ -36,6 +36,8 @@ def count(
     scan_topics: flags.ScanTopics = None,
     odom_topic: flags.OdomTopic = None,
     seed: flags.Seed = 0,
+    workers: flags.Workers = None,
+    cluster: flags.Cluster = None,
     config: flags.Config = None,
 ) -> None:
     """Make the stock list: what is here, where, and what is missing or moved."""

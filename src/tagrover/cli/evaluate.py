@@ -24,7 +24,8 @@ def evaluate(
     faults: scenario.Faults = None,
     step_limit: scenario.StepLimit = None,
     safety: scenario.Safety = None,
-    workers: Annotated[int | None, Option(metavar="N", help="Processes. Default: one for each core.")] = None,
+    workers: flags.Workers = None,
+    cluster: flags.Cluster = None,
     config: flags.Config = None,
 ) -> None:
     """Measure a policy over many simulated episodes."""
@@ -33,7 +34,7 @@ def evaluate(
 
     with show_progress() as progress:
         run = evaluate(**given, progress=progress)
-    echo(f"{'Simulated episodes':<22}{episodes:>9}   95% interval")
+    echo(f"{'Simulated episodes':<22}{run.summary['episodes']:>9}   95% interval")
     for label, mean, interval in describe(run.summary):
         echo(f"{label:<22}{mean:>9}   {interval}".rstrip())
     conclude(run)

@@ -25,6 +25,8 @@ ScanTopics = Annotated[
     list[str] | None, Option("--scan-topic", metavar="TOPIC", help="A bag's scan topic. Repeat it for several lidars.")
 ]
 OdomTopic = Annotated[str | None, Option(metavar="TOPIC", help="A bag's odometry topic, or `tf`.")]
+Workers = Annotated[int | None, Option(metavar="N", help="Local processes. Default: one for each core.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the work instead.")]
 
 
 def parse_pose(text: str | None) -> tuple[float, float, float] | None:

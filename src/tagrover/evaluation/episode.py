@@ -127,9 +127,9 @@ class _Timed:
         return self._policy.done
 
     def decide(self, frame: Frame, estimate: Estimate) -> Command:
-        began = time.process_time()
+        began = time.thread_time()  # a cluster's worker may run other episodes in other threads
         command = self._policy.decide(frame, estimate)
-        self.seconds.append(time.process_time() - began)
+        self.seconds.append(time.thread_time() - began)
         return command
 
 

@@ -94,7 +94,7 @@ def open_drive(
         if not path.exists():
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
         path = path.parent if path.name == "metadata.yaml" else path
-        if robot is None and (own := (path if path.is_dir() else path.parent) / ROBOT_FILE).is_file():
+        if robot is None and (own := own_robot_file(path)).is_file():
             robot = read_robot(own)
         timeline = _open_timeline(path, robot or Robot(), scan_topics, odom_topic, problems, progress)
         reads = reads or (None if timeline.has_reads else _plain_file(path, "reads.csv"))
@@ -107,6 +107,11 @@ def open_drive(
     if doubt := _clock_doubt(read_file, timeline.span, clock_offset):
         problems.append(f"The reads in {read_file.path.name} are counted but given no position: {doubt}.")
     return Drive(robot or Robot(), problems, timeline, read_file, math.nan if doubt else clock_offset or 0.0)
+
+
+def own_robot_file(drive: Path) -> Path:
+    """Where a drive keeps its robot file, if it has one."""
+    return (drive if drive.is_dir() else drive.parent) / ROBOT_FILE
 
 
 def _open_timeline(

@@ -57,13 +57,19 @@ class _MapFile(Settings):
 
 def read_map(path: str | PathLike[str]) -> OccupancyGrid:
     """From the YAML file, or from a folder that holds it as `map.yaml`."""
-    path = Path(path, "map.yaml") if Path(path).is_dir() else Path(path)
+    path, image = map_files(path)
     meta = _read_yaml(path)
-    levels, white, opaque = _read_image(_find_image(path, meta.image))
+    levels, white, opaque = _read_image(image)
     cells = _cell_values(np.arange(white + 1) * 255 / white, meta)[levels]
     if opaque is not None:
         cells[~opaque] = UNKNOWN
     return OccupancyGrid(np.ascontiguousarray(cells[::-1]), meta.resolution, np.array(meta.origin))
+
+
+def map_files(path: str | PathLike[str]) -> tuple[Path, Path]:
+    """A map's YAML file and its image."""
+    path = Path(path, "map.yaml") if Path(path).is_dir() else Path(path)
+    return path, _find_image(path, _read_yaml(path).image)
 
 
 def write_map(path: str | PathLike[str], grid: OccupancyGrid) -> None:

@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from os import PathLike
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tagrover.calibration.estimators import fixed_setup_model
 from tagrover.calibration.procedure import Calibration, calibrate_reader
 from tagrover.calibration.recording import Recording
 from tagrover.errors import InputError
-from tagrover.formats.drive import Drive, open_drive
+from tagrover.evaluation.parallel import check_runner, parallel_map
+from tagrover.formats.drive import Drive, open_drive, own_robot_file
 from tagrover.formats.fixed_setup import read_fixed_setup
 from tagrover.formats.map_server import read_map
 from tagrover.formats.model import write_model
-from tagrover.formats.robot import ROBOT_FILE, read_robot, write_robot
+from tagrover.formats.robot import ROBOT_FILE, write_robot
 from tagrover.formats.run import Run, new_run, open_run, write_summary
 from tagrover.formats.tags import read_tags
+from tagrover.interruption import until_interrupted
+from tagrover.jobs.batch import distinct, map_drives
 from tagrover.jobs.config import AnyPath, Config, load_config
 from tagrover.jobs.localizers import make_localizer
 from tagrover.localization.localizer import Localizer, TrustedPoses
@@ -24,6 +28,7 @@ from tagrover.progress import Progress, silent
 from tagrover.report.calibration import write_calibration_report
 from tagrover.rover import Rover
 from tagrover.stock.ledger import Ledger
+from tagrover.world import Robot
 
 
 def calibrate(
@@ -40,6 +45,8 @@ def calibrate(
     scan_topics: Sequence[str] | None = None,
     odom_topic: str | None = None,
     seed: int = 0,
+    workers: int | None = None,
+    cluster: str | None = None,
     config: AnyPath | Config | None = None,
     progress: Progress = silent,
 ) -> Run:
@@ -47,8 +54,9 @@ def calibrate(
 
     The drives' own poses are used; else they are localized on `map`, or by scan matching. Without surveyed `tags`,
     the tags are placed as the model is learned. The summary's `findings` say what is wrong with the installation.
+    A `cluster` runs the search for the model's parameters; the drives are read here.
     """
-    paths = [drives] if isinstance(drives, str | PathLike) else list(drives)
+    paths = distinct(drives)
     if fixed_setup is not None:
         if paths or tags or method:
             raise InputError("is a model by itself, and takes no drive, --tags or --method", place="--fixed-setup")
@@ -60,7 +68,10 @@ def calibrate(
     configured = load_config(config)
     settings = configured.calibration.overridden(method=method)
     survey, grid = None if tags is None else read_tags(tags), None if map is None else read_map(map)
-    stated = None if robot is None else read_robot(robot)
+    own = own_robot_file(Path(paths[0]))
+    sources: dict[str, Any] = {"robot": robot or (own if own.is_file() else None), "reads": reads}
+    sources |= {"scan_topics": scan_topics, "odom_topic": odom_topic, "clock_offset": clock_offset}
+    check_runner(workers, cluster)
 
     def localizer_for(drive: Drive, path: AnyPath) -> Localizer:
         if drive.has_poses:
@@ -73,16 +84,15 @@ def calibrate(
             raise InputError("has no poses, so it shares no frame with the tags or other drives; give --map", path)
         return ScanMatchingLocalizer(robot=drive.robot)
 
-    with new_run(out) as folder:
-        recordings, problems = [], []
-        for path in paths:
-            sources: dict[str, Any] = {"reads": reads, "scan_topics": scan_topics, "odom_topic": odom_topic}
-            drive = open_drive(path, robot=stated, clock_offset=clock_offset, progress=progress, **sources)
-            stated = drive.robot if stated is None else stated
-            recordings.append(_record(drive, path, localizer_for(drive, path), progress))
-            problems += drive.problems
-        assert stated is not None
-        result = calibrate_reader(recordings, stated, survey, settings, seed, progress)
+    def record(_: int, path: AnyPath, progress: Progress) -> tuple[Recording, Robot, list[str]]:
+        drive = open_drive(path, **sources, progress=progress)
+        return _record(drive, path, localizer_for(drive, path), progress), drive.robot, drive.problems
+
+    with new_run(out, *paths, robot, tags, map, reads, config) as folder:
+        recordings, robots, noted = zip(*map_drives(record, paths, workers, None, progress), strict=True)
+        stated, problems = robots[0], [problem for each in noted for problem in each]
+        spread = partial(parallel_map, workers=workers, cluster=cluster)
+        result = calibrate_reader(recordings, stated, survey, settings, seed, progress, spread)
         summary = _summary(result, recordings)
         write_model(folder, result.model)
         write_robot(folder / ROBOT_FILE, result.model.refine(stated))
@@ -97,7 +107,7 @@ def calibrate(
 def _import_table(path: AnyPath, out: AnyPath) -> Run:
     points, chance = read_fixed_setup(path)
     model = fixed_setup_model(points, chance)
-    with new_run(out) as folder:
+    with new_run(out, path) as folder:
         write_model(folder, model)
         write_calibration_report(folder / "report.html", {"Method": "fixed setup", "Points": len(points)}, (), model)
         entries = {"method": model.method, "points": len(points), "findings": [], "problems": []}
@@ -112,7 +122,7 @@ def _record(drive: Drive, path: AnyPath, localizer: Localizer, progress: Progres
         raise InputError("has no tag reads; give the reader's export as --reads", path)
     ledger, polls_stated = Ledger(), False
     rover = Rover(localizer, ledger)
-    for frame in drive.frames(progress):
+    for frame in until_interrupted(drive.frames(progress)):
         rover.step(frame)
         polls_stated |= frame.polled is not None
     journal = ledger.journal()

@@ -3,14 +3,12 @@
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from tagrover.errors import InputError
-from tagrover.formats.drive import open_drive
 from tagrover.formats.map_server import read_map
 from tagrover.formats.model import read_model
 from tagrover.formats.run import Run, new_run, open_run
@@ -19,6 +17,7 @@ from tagrover.formats.stock import read_stock
 from tagrover.formats.tags import read_tags
 from tagrover.geometry import invert
 from tagrover.interruption import is_partial
+from tagrover.jobs.batch import distinct
 from tagrover.jobs.config import AnyPath, Config, load_config
 from tagrover.jobs.count_drives import OWN_FRAME, Driven, Setting, drive_through_all, into_one_frame
 from tagrover.jobs.count_results import summarize, write_count
@@ -60,6 +59,8 @@ def count(
     scan_topics: Sequence[str] | None = None,
     odom_topic: str | None = None,
     seed: int = 0,
+    workers: int | None = None,
+    cluster: str | None = None,
     config: AnyPath | Config | None = None,
     progress: Progress = silent,
 ) -> Run:
@@ -68,21 +69,20 @@ def count(
     A drive's own poses are used; without them it is localized on the `map`, else by scan matching, else on known tags.
     `tags` are surveyed references. Each item gets a status against the `expected` list and the `previous` count.
     """
-    paths = _distinct(drives)
+    paths = distinct(drives)
     if reads is not None and len(paths) > 1:
         raise InputError("goes with one drive; put each drive's reads in its folder as reads.csv", place="--reads")
     lists = {"tags": tags, "expected": expected, "previous": previous, "catalogue": catalogue, "zones": zones}
     settings, shop = load_config(config), _Shop.read(map, **lists)
     calibrated = None if model is None else read_model(Path(model))
     options: dict[str, Any] = {"clock_offset": clock_offset, "scan_topics": scan_topics, "odom_topic": odom_topic}
-    options |= {"robot": robot, "reads": reads, "progress": progress}
+    options |= {"robot": robot, "reads": reads}
 
     # `previous` may be the run in `out`: it has been read, and is kept beside the new one.
     with new_run(out, *paths, reads, robot, map, model, tags, expected, catalogue, zones, config) as folder:
-        sources = [open_drive(path, **options) for path in paths] or [open_drive(None, **options)]
-        reader = calibrated or ReaderModel.generic([antenna for each in sources for antenna in each.robot.antennas])
-        setting, epcs = Setting(shop.grid, shop.landmarks(), shop.survey, reader, settings, seed), EpcIndex()
-        driven = drive_through_all(sources, paths or [reads or ""], start, setting, epcs, progress)
+        setting, epcs = Setting(shop.grid, shop.landmarks(), shop.survey, calibrated, settings, seed), EpcIndex()
+        driven = drive_through_all(paths, options, start, setting, epcs, workers, cluster, progress)
+        reader = calibrated or ReaderModel.generic([antenna for each in driven for antenna in each.robot.antennas])
         reader = replace(reader, time_offset_s=0.0, mounts=())  # the journals and robots have them now
 
         placed = _place(into_one_frame(driven, reader, len(epcs)), epcs, reader, shop, phase, progress)
@@ -165,12 +165,6 @@ class _Placed:
     adrift: bool  # nothing ties the frame to the shop
     reference_error_m: float
     notes: list[str]
-
-
-def _distinct(drives: AnyPath | Sequence[AnyPath] | None) -> list[AnyPath]:
-    if isinstance(drives, str | PathLike):
-        return [drives]
-    return list({Path(path).resolve(): path for path in drives or ()}.values())
 
 
 def _place(

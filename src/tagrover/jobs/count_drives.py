@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tagrover.errors import InputError
-from tagrover.formats.drive import Drive
+from tagrover.formats.drive import Drive, open_drive
 from tagrover.geometry import Pose, compose
+from tagrover.jobs.batch import absolute, map_drives
 from tagrover.jobs.config import AnyPath, Config
 from tagrover.jobs.localizers import check_senses, make_localizer, start_pose
 from tagrover.jobs.replay import Replay, replay
@@ -37,7 +39,7 @@ class Setting:
     grid: OccupancyGrid | None
     landmarks: TagMap | None  # in the frame of `grid`, if there is one
     survey: TagMap | None
-    model: ReaderModel
+    model: ReaderModel | None  # None for the generic one
     config: Config
     seed: int
 
@@ -69,39 +71,49 @@ class Driven:
 
 
 def drive_through_all(
-    drives: list[Drive],
     paths: Sequence[AnyPath],
+    sources: dict[str, Any],
     start: Sequence[float] | None,
     setting: Setting,
     epcs: EpcIndex,
+    workers: int | None,
+    cluster: str | None,
     progress: Progress,
 ) -> list[Driven]:
-    """`start` is the first drive's. `drives` is emptied as it goes, which frees each one's memory."""
-    return [
-        _drive_through(drives.pop(0), path, None if number else start, setting, epcs, progress)
-        for number, path in enumerate(paths)
-    ]
+    """`sources` go to `open_drive`, and `start` is the first drive's. The tags come numbered in `epcs`."""
+    if not paths and sources["reads"] is None:
+        raise InputError("needs a drive, or a reader's export as --reads")
+    files = {name: absolute(sources[name]) for name in ("robot", "reads")}
+    sources = sources if cluster is None else sources | files
+
+    def drive_through(number: int, path: AnyPath, progress: Progress) -> Driven:
+        drive = open_drive(path if paths else None, **sources, progress=progress)
+        return _drive_through(drive, path, None if number else start, setting, progress)
+
+    driven = map_drives(drive_through, paths or [sources["reads"]], workers, cluster, progress, files.values())
+    return [replace(each, journal=share_epcs(each.journal, epcs)) for each in driven]
 
 
 def _drive_through(
-    drive: Drive, path: AnyPath, start: Sequence[float] | None, setting: Setting, epcs: EpcIndex, progress: Progress
+    drive: Drive, path: AnyPath, start: Sequence[float] | None, setting: Setting, progress: Progress
 ) -> Driven:
-    """Replay a drive and keep its books, with the tags numbered in `epcs`."""
+    """Replay a drive and keep its books."""
     if not drive.has_reads:
         raise InputError("has no tag reads to count; give the reader's export as --reads", path)
-    localizer, poses_from = _choose_localizer(drive, path, start, setting)
-    ledger, robot = Ledger(setting.config.ledger), setting.model.refine(drive.robot)
+    model = setting.model or ReaderModel.generic(drive.robot.antennas)
+    localizer, poses_from = _choose_localizer(drive, path, start, setting, model)
+    ledger, robot = Ledger(setting.config.ledger), model.refine(drive.robot)
     result = replay(drive, localizer, ledger, progress)
-    offset_s = setting.model.time_offset_s
+    offset_s = model.time_offset_s
     journal = ledger.journal(offset_s)
-    notes = [*drive.problems, *setting.model.faults_corrected(drive.robot)]
+    notes = [*drive.problems, *model.faults_corrected(drive.robot)]
     if setting.survey is not None:
-        late_s = find_time_offset(journal, robot, setting.model, setting.survey)
-    elif late_s := _offset_from_goods(journal, robot, setting):
+        late_s = find_time_offset(journal, robot, model, setting.survey)
+    elif late_s := _offset_from_goods(journal, robot, model, setting):
         notes.append(f"The reads' times are shifted by {late_s:+.1f} s to fit the previous count: check the clocks.")
     if late_s:
         journal = ledger.journal(offset_s := offset_s + late_s)
-    journal = share_epcs(smooth_path(journal, result.track.covariance), epcs)
+    journal = smooth_path(journal, result.track.covariance)
     grid = localizer.grid() if isinstance(localizer, MappingAtPoses | ScanMatchingLocalizer) else None
     notes += _shortcomings(drive, journal)
     return Driven(Path(path).resolve().name, journal, robot, result, poses_from, grid, offset_s, notes)
@@ -141,12 +153,12 @@ def end_to_end(driven: Sequence[Driven]) -> tuple[Track | None, list[Event]]:
 
 
 def _choose_localizer(
-    drive: Drive, path: AnyPath, start: Sequence[float] | None, setting: Setting
+    drive: Drive, path: AnyPath, start: Sequence[float] | None, setting: Setting, model: ReaderModel
 ) -> tuple[Localizer, str]:
     if drive.has_poses:
         return MappingAtPoses() if drive.has_scans and setting.grid is None else TrustedPoses(), "the drive"
     landmarks = setting.landmarks if drive.robot.antennas else None
-    rest = setting.model, start, setting.config.localization, setting.seed
+    rest = model, start, setting.config.localization, setting.seed
     if drive.has_scans and setting.grid is not None:
         return make_localizer(drive.robot, setting.grid, landmarks, *rest), "the map"
     if drive.has_scans:
@@ -157,11 +169,11 @@ def _choose_localizer(
     return TrustedPoses(), "nowhere"
 
 
-def _offset_from_goods(journal: Journal, robot: Robot, setting: Setting) -> float:
+def _offset_from_goods(journal: Journal, robot: Robot, model: ReaderModel, setting: Setting) -> float:
     """A reader's clock that has slipped since the previous count would make the whole shop seem moved."""
     if setting.grid is None or setting.landmarks is None:  # without a map, a shift of the frame looks the same
         return 0.0
-    offset_s = find_time_offset(journal, robot, setting.model, setting.landmarks)
+    offset_s = find_time_offset(journal, robot, model, setting.landmarks)
     return offset_s if abs(offset_s) >= _SLIPPED_S else 0.0
 
 

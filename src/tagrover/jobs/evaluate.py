@@ -1,20 +1,24 @@
 """`evaluate`: a policy's figures over many simulated episodes."""
 
 from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tagrover.errors import InputError
-from tagrover.evaluation.episode import PolicyFactory
+from tagrover.evaluation.episode import Episode, PolicyFactory
 from tagrover.evaluation.figures import episode_row, summarize, write_episodes
 from tagrover.evaluation.parallel import parallel_map
+from tagrover.formats.map_server import map_files
 from tagrover.formats.run import Run, new_run, open_run, write_summary
+from tagrover.interruption import until_interrupted
 from tagrover.jobs.config import AnyPath, Config
 from tagrover.jobs.policies import is_learned
 from tagrover.jobs.scenario import Scenario
 from tagrover.progress import Progress, silent
 from tagrover.report.page import Plot, Section, Table, write_page
-from tagrover.sim import Faults, Store
+from tagrover.sim import STORE_NAMES, Faults, Store
 
 _FIGURES = {
     "scanned": ("Scanned", ".2%"),
@@ -46,6 +50,7 @@ def evaluate(
     step_limit: int | None = None,
     safety: bool | None = None,
     workers: int | None = None,
+    cluster: str | None = None,
     config: AnyPath | Config | None = None,
     progress: Progress = silent,
 ) -> Run:
@@ -61,12 +66,15 @@ def evaluate(
         store, policy, robot, model, keep_out, speed_mask, known_map, goods, faults, step_limit, safety, config
     )
     name = scenario.simulator(seed).store.name  # a bad store is refused before any worker starts
-    with new_run(out) as folder:
-        seeds, endless = range(seed, seed + episodes), is_learned(policy) and step_limit != 0
-        drives = parallel_map(
-            lambda n: scenario.drive(scenario.simulator(n), n, endless), seeds, workers, progress, "Episodes"
-        )
-        results, accounts = zip(*drives, strict=True)
+    (portable, files), endless = _portable(scenario), is_learned(policy) and step_limit != 0
+
+    def drive(n: int) -> tuple[Episode, dict[str, Any]]:
+        return portable.drive(portable.simulator(n), n, endless)
+
+    with new_run(out, *scenario.files) as folder:
+        seeds = range(seed, seed + episodes)
+        with closing(parallel_map(drive, seeds, workers, progress, "Episodes", cluster=cluster, files=files)) as drives:
+            results, accounts = zip(*until_interrupted(drives), strict=True)
         rows = [
             episode_row(episode) | {"outcome": account["outcome"], "unreached": len(account["unreached"])}
             for episode, account in zip(results, accounts, strict=True)
@@ -85,6 +93,18 @@ def describe(summary: dict[str, Any]) -> list[tuple[str, str, str]]:
         for key, (label, style) in _FIGURES.items()
         if summary[key] is not None
     ]
+
+
+def _portable(scenario: Scenario) -> tuple[Scenario, list[Path]]:
+    """With absolute paths for what each episode opens itself, which is a floor plan and a policy of the user's."""
+    store, policy, files = scenario.store, scenario.policy, []
+    if not isinstance(store, Store) and store not in STORE_NAMES:
+        store = Path(store).absolute()
+        files += map_files(store)
+    if not callable(policy) and is_learned(policy) and Path(policy).exists():
+        policy = Path(policy).absolute()
+        files.append(policy if policy.is_dir() else policy.parent)
+    return replace(scenario, store=store, policy=policy), files
 
 
 def _write_report(path: Path, title: str, summary: dict[str, Any], rows: list[dict[str, Any]]) -> None:

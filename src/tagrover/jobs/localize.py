@@ -1,6 +1,7 @@
 """`localize`: where the robot was on a drive."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 
 from tagrover.errors import InputError
@@ -8,6 +9,7 @@ from tagrover.formats.drive import open_drive
 from tagrover.formats.map_server import read_map
 from tagrover.formats.run import Run, new_run, open_run, write_summary
 from tagrover.jobs.config import AnyPath, Config, load_config
+from tagrover.jobs.localize_batch import localize_batch
 from tagrover.jobs.localizers import check_senses, make_localizer, read_landmarks
 from tagrover.jobs.replay import replay
 from tagrover.localization.detectors import ScoreRecorder, check_false_alarm_rate, fit_threshold, make_detector
@@ -16,7 +18,7 @@ from tagrover.report.run import write_report
 
 
 def localize(
-    drive: AnyPath,
+    drive: AnyPath | Sequence[AnyPath],
     *,
     out: AnyPath,
     map: AnyPath | None = None,
@@ -36,6 +38,8 @@ def localize(
     threshold: float | None = None,
     false_alarm_rate: float | None = None,
     seed: int = 0,
+    workers: int | None = None,
+    cluster: str | None = None,
     config: AnyPath | Config | None = None,
     progress: Progress = silent,
 ) -> Run:
@@ -43,7 +47,10 @@ def localize(
 
     `start` is (x, y, yaw); without it the robot is searched for. With `false_alarm_rate` the drive is taken to be free
     of kidnappings, and the summary gets the detector's `fitted_threshold` for that share of false alarms a step.
+    Several drives each get a run folder inside `out`, and the summary's `drives` has their figures by its name.
     """
+    if cluster is not None or not isinstance(drive, str | PathLike):
+        return localize_batch(localize, **locals())
     settings = load_config(config).localization.overridden(
         particles=particles, beams=beams, lidar_model=lidar_model, detector=detector, threshold=threshold
     )

@@ -3,13 +3,11 @@
 from importlib import import_module
 
 from tagrover.errors import InputError
+from tagrover.extras import require_extra
 
 
 def require_llrpkit() -> None:
-    try:
-        import_module("llrpkit")
-    except ImportError:
-        raise InputError("talking to a reader needs llrpkit: pip install 'tagrover[reader]'") from None
+    require_extra("reader", "llrpkit", purpose="talking to a reader")
 
 
 def require_ros() -> None:
