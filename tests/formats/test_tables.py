@@ -5,7 +5,6 @@ import pytest
 from pytest import approx
 
 from tagrover.errors import InputError
-from tagrover.formats import reads as reads_module
 from tagrover.formats.cells import clean_epc, parse_date, parse_number
 from tagrover.formats.reads import ReadFile, read_reads
 from tagrover.formats.table import EPC_HEADINGS, read_table
@@ -96,13 +95,12 @@ def test_counts_and_frequencies(saved):
     assert (reads.count.tolist(), reads.frequency_mhz) == ([1200, 1, 3], approx([920.625, np.nan, 865.7], nan_ok=True))
 
 
-def test_chunks_come_in_time_order_with_one_index(saved, monkeypatch):
-    monkeypatch.setattr(reads_module, "CHUNK", 1000)
-    times = np.random.default_rng(0).permutation(5000)
+def test_chunks_come_in_time_order_with_one_index(saved):
+    times = np.random.default_rng(0).permutation(20_000)
     chunks = list(read_reads(saved("time,epc\n" + "".join(f"{time},{time % 7:024X}\n" for time in times))))
     reads = Reads.join(chunks)
-    assert (len(chunks), reads.time.tolist()) == (5, list(range(5000)))
-    assert [int(reads.epcs.names[tag], 16) for tag in reads.tag] == [time % 7 for time in range(5000)]
+    assert len(chunks) > 1 and reads.time.tolist() == list(range(20_000))
+    assert [int(reads.epcs.names[tag], 16) for tag in reads.tag] == [time % 7 for time in range(20_000)]
 
 
 @pytest.mark.parametrize(

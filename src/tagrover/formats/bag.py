@@ -1,6 +1,6 @@
 """ROS 1 and ROS 2 bags: scans, odometry and tf.
 
-A first pass gathers stamps, poses and transforms; the scans are streamed by a second.
+A first pass spools stamps, poses and transforms; the scans are streamed by a second.
 """
 
 import heapq
@@ -17,18 +17,10 @@ from tagrover.formats.bag_clock import BagClock
 from tagrover.formats.bag_files import BagFiles
 from tagrover.formats.messages import FRAME, ODOMETRY, SCAN, TF, decode, pose_row, stamp_of
 from tagrover.formats.playback import open_recording
-from tagrover.formats.tf import Samples, TfTree, frame_name, is_map
-from tagrover.formats.timeline import (
-    Timeline,
-    Trajectory,
-    check_beams,
-    clean_ranges,
-    is_sane,
-    lidar_named,
-    note_skipped,
-    planar_poses,
-    states_mount,
-)
+from tagrover.formats.poses import Trajectory, is_sane, planar_poses
+from tagrover.formats.spool import Samples
+from tagrover.formats.tf import TfTree, frame_name, is_map
+from tagrover.formats.timeline import Timeline, check_beams, clean_ranges, lidar_named, note_skipped, states_mount
 from tagrover.geometry import Floats, Pose, compose, interpolate_poses
 from tagrover.progress import Progress
 from tagrover.world import Robot, Scan
@@ -38,7 +30,7 @@ _TILT_MAX = math.radians(20)
 
 @dataclass
 class _Survey:
-    scans: dict[str, Samples] = field(default_factory=lambda: defaultdict(lambda: Samples(2)))
+    scans: dict[str, Samples] = field(default_factory=lambda: defaultdict(Samples))
     odometry: dict[str, Samples] = field(default_factory=lambda: defaultdict(Samples))
     frames: dict[str, tuple[str, str]] = field(default_factory=dict)  # each topic's frame and child frame
     tf: TfTree = field(default_factory=TfTree)
@@ -51,7 +43,7 @@ class _Odometry:
     source: str
     frame: str
     child: str
-    rows: Floats
+    samples: Samples
 
 
 def open_bag(
@@ -137,7 +129,7 @@ def _choose_odometry(survey: _Survey, chosen: str | None, scans: list[str], bag:
         topic = _known(chosen or found[0], found, "odometry", bag)
         frame, child = survey.frames[topic]
         child = child or next((link[1] for link in links if link[0] == frame), "")
-        return _Odometry(topic, frame, child, survey.odometry[topic].rows)
+        return _Odometry(topic, frame, child, survey.odometry[topic])
     # Of several robots' odometry, take the one that carries the lidar.
     carrying = [
         link for link in links if any(survey.frames[topic][0] in survey.tf.fixed_to(link[1]) for topic in scans)
@@ -147,7 +139,7 @@ def _choose_odometry(survey: _Survey, chosen: str | None, scans: list[str], bag:
         raise InputError(f"tf has several odometry frames: {', '.join(map(' → '.join, links))}", bag.path)
     if chosen and not links:
         raise InputError("tf has no moving transform from an odometry frame", bag.path, "--odom-topic")
-    return _Odometry(f"tf {' → '.join(links[0])}", *links[0], survey.tf.histories[links[0]].rows) if links else None
+    return _Odometry(f"tf {' → '.join(links[0])}", *links[0], survey.tf.histories[links[0]]) if links else None
 
 
 def _known(topic: str, found: list[str], what: str, bag: BagFiles) -> str:
@@ -166,33 +158,38 @@ def _timeline(
     base = tf.base_frame([child, *(survey.frames[topic][0] for topic in topics), *mapped] if not child else [child])
     base = base or child or "base_link"
     on_map = [link for link in tf.histories if is_map(link[0]) and link[1] in tf.fixed_to(base)]
-    lead = survey.scans[topics[0]].rows if topics else odometry.rows if odometry else None
+    lead = survey.scans[topics[0]] if topics else odometry.samples if odometry else None
     if lead is None and not on_map:
         listed = ", ".join(sorted({topic.name for topic in bag.topics})[:20]) or "none"
         state = "is cut off or damaged, and " if bag.damaged else ""
         raise InputError(f"{state}has no sound LaserScan, Odometry or odometry in tf; its topics: {listed}", bag.path)
-    clock = BagClock(tf.histories[on_map[0]].rows if lead is None else lead, problems)
+    clock = BagClock(tf.histories[on_map[0]] if lead is None else lead, problems)
     sources = {"scans": ", ".join(topics)} if topics else {}
 
-    def trajectory(rows: Floats, frame: str, source: str) -> Trajectory | None:
-        poses = planar_poses(rows[:, 2:])
-        sane = is_sane(poses)
-        note_skipped(problems, np.count_nonzero(~sane), f"pose(s) on {source}")
-        times = clock.times(rows[sane], source)
-        times, first = np.unique(times, return_index=True)
-        poses, frame_from_base = poses[sane][first][~np.isnan(times)], tf.fixed_to(frame).get(base, np.eye(4))
-        return (times[~np.isnan(times)], compose(poses, _planar(frame_from_base))) if len(poses) else None
+    def trajectory(samples: Samples, frame: str, source: str) -> Trajectory | None:
+        frame_from_base, malformed = _planar(tf.fixed_to(frame).get(base, np.eye(4))), 0
+
+        def sound(times: Floats, rows: Floats) -> tuple[Floats, Pose]:
+            nonlocal malformed
+            sane = is_sane(poses := planar_poses(rows[:, 2:]))
+            malformed += int(np.count_nonzero(~sane))
+            kept = sane & ~np.isnan(times)
+            return times[kept], compose(poses[kept], frame_from_base)
+
+        found = Trajectory(map(sound, clock.times(samples, source), samples))
+        note_skipped(problems, malformed, f"pose(s) on {source}")
+        return found or None
 
     path = poses = None
-    if odometry and (path := trajectory(odometry.rows, child, odometry.source)):
+    if odometry and (path := trajectory(odometry.samples, child, odometry.source)):
         sources["odometry"] = odometry.source
         for link, history in tf.histories.items():
             # A map → odom that never changes is a placeholder, not a localizer's output.
-            localized = is_map(link[0]) and link[1] == odometry.frame and np.ptp(history.rows[:, 2:], axis=0).any()
-            if localized and (corrections := trajectory(history.rows, base, "tf")):
-                poses, sources["poses"] = _corrected(path, corrections), f"tf {' → '.join(link)}"
+            localized = is_map(link[0]) and link[1] == odometry.frame and _changes(history)
+            if localized and (corrections := trajectory(history, base, "tf")):
+                poses, sources["poses"] = Trajectory(_corrected(path, corrections)) or None, f"tf {' → '.join(link)}"
     if poses is None and on_map:
-        poses = trajectory(tf.histories[on_map[0]].rows, on_map[0][1], "tf")
+        poses = trajectory(tf.histories[on_map[0]], on_map[0][1], "tf")
         sources["poses"] = f"tf {' → '.join(on_map[0])}"
     if poses is None:
         sources.pop("poses", None)
@@ -202,20 +199,28 @@ def _timeline(
         return Timeline.of_poses(path, poses, sources)
     alone = len(topics) == 1
     mounts = [_mount(survey, topic, base, robot, alone, bool(path or poses), bag, problems) for topic in topics]
-    times = [clock.scan_times(survey.scans[topic].rows, topic, is_lead=topic == topics[0]) for topic in topics]
+    times = [clock.lead, *(clock.scan_times(survey.scans[topic], topic) for topic in topics[1:])]
 
     def scans() -> Iterator[Scan]:
         streams = (_scans(bag, *each) for each in zip(topics, times, mounts, strict=True))
         return (scan for _, scan in heapq.merge(*streams, key=lambda pair: pair[0]))
 
-    return Timeline.of_scans(np.sort(np.concatenate(times)), scans, len(topics), path, poses, sources)
+    return Timeline.of_scans(
+        times[0] if alone else np.sort(np.concatenate(times)), scans, len(topics), path, poses, sources
+    )
 
 
-def _corrected(odometry: Trajectory, map_from_odom: Trajectory) -> Trajectory | None:
+def _changes(history: Samples) -> bool:
+    first = next(iter(history))[0, 2:]
+    return any((rows[:, 2:] != first).any() for rows in history)
+
+
+def _corrected(odometry: Trajectory, map_from_odom: Trajectory) -> Iterator[tuple[Floats, Pose]]:
     """Poses on the map, for as long as the localizer ran."""
-    during = (odometry[0] > map_from_odom[0][0] - 1) & (odometry[0] < map_from_odom[0][-1] + 1)
-    times = odometry[0][during]
-    return (times, compose(interpolate_poses(times, *map_from_odom), odometry[1][during])) if len(times) else None
+    first, last = map_from_odom.span
+    for times, poses in odometry:
+        during = (times > first - 1) & (times < last + 1)
+        yield times[during], compose(interpolate_poses(times, *map_from_odom.around(times)), poses)[during]
 
 
 def _mount(

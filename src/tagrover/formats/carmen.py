@@ -1,8 +1,7 @@
 """CARMEN logs: FLASER and RLASER lines, or ROBOTLASER1 and ROBOTLASER2."""
 
 import math
-from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tagrover.errors import InputError
+from tagrover.formats.poses import MAX_COORDINATE, Trajectory
+from tagrover.formats.spool import Samples
 from tagrover.formats.text import read_lines
 from tagrover.formats.timeline import (
-    MAX_COORDINATE,
     Timeline,
     check_beams,
     clean_ranges,
@@ -26,6 +26,7 @@ from tagrover.geometry import Floats, Pose, between, compose, invert, wrap_angle
 from tagrover.world import Robot, Scan
 
 _LIDARS = {"ROBOTLASER1": "front", "ROBOTLASER2": "rear", "FLASER": "front", "RLASER": "rear"}
+_KINDS = list(_LIDARS)
 _SLAM_LINES = {"NEFF", "VERTEX", "VERTEX2", "VERTEX_SE2"}  # written by GMapping, TORO and g2o
 # A SICK scanner reports "no return" as one of the top codes of its range mode.
 _NO_RETURN_BANDS = np.array([(8.18, 8.2), (32.75, 32.78), (50.9, 51.2)])
@@ -42,42 +43,49 @@ class _Sweep(NamedTuple):
 
 
 @dataclass
-class _Laser:
-    """What a first pass learns of one kind of line."""
+class _Survey:
+    """What a first pass learns."""
 
-    rows: array = field(default_factory=lambda: array("d"))
-    lines: array = field(default_factory=lambda: array("q"))
-    below_edges: Floats = field(default_factory=lambda: np.zeros(len(_EDGES)))
+    samples: Samples = field(default_factory=Samples)  # each scan's row, and its number among _KINDS
+    below_edges: dict[str, Floats] = field(default_factory=lambda: defaultdict(lambda: np.zeros(len(_EDGES))))
+    parameters: dict[str, float] = field(default_factory=dict)  # the numeric PARAMs
+    from_slam: bool = False
 
-    def add(self, number: int, sweep: _Sweep) -> None:
-        self.rows.extend(sweep.row)
-        self.lines.append(number)
-        self.below_edges += np.sort(sweep.ranges).searchsorted(_EDGES)
+    def rows(self, *kinds: str) -> Iterator[Floats]:
+        return (rows[np.isin(rows[:, 8], list(map(_KINDS.index, kinds)))] for rows in self.samples)
 
-    @property
-    def range_max(self) -> float:
-        """The start of the first band that holds more readings than lie beyond it."""
-        from_start, beyond = (self.below_edges[-1] - self.below_edges[:-1]).reshape(-1, 2).T
-        return float(min(_NO_RETURN_BANDS[from_start - beyond > beyond, 0], default=_RANGE_MAX))
+    def range_max(self, kind: str) -> float:
+        """The stated one, or the start of the first band that holds more readings than lie beyond it."""
+        from_start, beyond = (self.below_edges[kind][-1] - self.below_edges[kind][:-1]).reshape(-1, 2).T
+        found = float(min(_NO_RETURN_BANDS[from_start - beyond > beyond, 0], default=_RANGE_MAX))
+        return min(found, self.parameters.get(f"robot_{_LIDARS[kind]}_laser_max") or math.inf)
 
 
 def open_carmen(path: Path, robot: Robot, problems: list[str]) -> Timeline:
-    lasers, parameters, from_slam = _survey(path, problems)
-    columns, optics = [], {}
-    for kind, laser in lasers.items():
-        name, rows = _LIDARS[kind], np.asarray(laser.rows).reshape(-1, 8)
-        own_mount, corrected = _mount(rows[:, :3], rows[:, 3:6], name, parameters)
-        poses = compose(rows[:, :3], invert(own_mount)) if corrected else rows[:, 3:6]
-        from_slam |= corrected
-        lidar = lidar_named(robot.lidars, [name, kind], alone=len(lasers) == 1)
+    survey = _survey(path, problems)
+    # Newer loggers write each scan in both forms.
+    chosen = {_LIDARS[kind]: kind for kind in reversed(_KINDS) if kind in survey.below_edges}
+    kinds, optics = [kind for _, kind in sorted(chosen.items())], {}
+    laser_from_base = np.full((len(_KINDS), 3), np.nan)  # of the kinds whose poses were corrected
+    for kind in kinds:
+        some = np.concatenate([rows[:: 1 + len(rows) // 1024].copy() for rows in survey.rows(kind)])
+        own_mount, corrected = _mount(some[:, :3], some[:, 3:6], _LIDARS[kind], survey.parameters)
+        if corrected:
+            laser_from_base[_KINDS.index(kind)], survey.from_slam = invert(own_mount), True
+        lidar = lidar_named(robot.lidars, [_LIDARS[kind], kind], alone=len(kinds) == 1)
         stated = lidar if lidar and states_mount(lidar) else None
-        range_max = min(laser.range_max, parameters.get(f"robot_{name}_laser_max") or math.inf)
         sign = -1 if stated and stated.upside_down else 1
-        optics[kind] = range_max, sign, stated.base_from_sensor if stated else own_mount
-        columns.append(np.column_stack([laser.lines, rows[:, 6:], rows[:, 3:6], poses]))
-    table = np.concatenate(columns)
-    table = table[np.argsort(table[:, 0])]
-    times = _times(table[:, 1], table[:, 2], path, problems)
+        optics[kind] = survey.range_max(kind), sign, stated.base_from_sensor if stated else own_mount
+    times = _times(*np.concatenate([rows[:, 6:8].copy() for rows in survey.rows(*kinds)]).T, path, problems)
+
+    def poses(on_map: bool) -> Iterator[tuple[Floats, Pose]]:
+        end = 0
+        for rows in survey.rows(*kinds):
+            end, corrected = end + len(rows), compose(rows[:, :3], laser_from_base[rows[:, 8].astype(int)])
+            yield (
+                times[end - len(rows) : end],
+                np.where(on_map & np.isfinite(corrected[:, :1]), corrected, rows[:, 3:6]),
+            )
 
     def scans() -> Iterator[Scan]:
         for line in read_lines(path, [], errors="replace"):
@@ -88,36 +96,31 @@ def open_carmen(path: Path, robot: Robot, problems: list[str]) -> Timeline:
                 angles = sign * sweep.angle_min, sign * sweep.angle_step
                 yield Scan(clean_ranges(sweep.ranges, 0, range_max), *angles, range_max, base_from_lidar, _LIDARS[kind])
 
-    sources = {"scans": ", ".join(lasers), "odometry": "the scans' odometry fields"}
-    sources |= {"poses": "the scans' corrected poses"} if from_slam else {}
-    trusted = (times, table[:, 6:]) if from_slam else None
-    return Timeline.of_scans(times, scans, len(lasers), (times, table[:, 3:6]), trusted, sources)
+    sources = {"scans": ", ".join(kinds), "odometry": "the scans' odometry fields"}
+    sources |= {"poses": "the scans' corrected poses"} if survey.from_slam else {}
+    trusted = Trajectory(poses(on_map=True)) if survey.from_slam else None
+    return Timeline.of_scans(times, scans, len(kinds), Trajectory(poses(on_map=False)), trusted, sources)
 
 
-def _survey(path: Path, problems: list[str]) -> tuple[dict[str, _Laser], dict[str, float], bool]:
-    """The kinds of scan line to use, the numeric PARAMs, and whether a SLAM program wrote the log."""
-    lasers: dict[str, _Laser] = {}
-    malformed: Counter[str] = Counter()
-    parameters: dict[str, float] = {}
-    from_slam = False
-    for number, line in enumerate(read_lines(path, problems, errors="replace"), 1):
+def _survey(path: Path, problems: list[str]) -> _Survey:
+    survey, malformed = _Survey(), Counter[str]()
+    for line in read_lines(path, problems, errors="replace"):
         kind, _, rest = line.strip().partition(" ")
         if kind in _LIDARS:
             if sweep := _parse(kind, rest, path):
-                (lasers.get(kind) or lasers.setdefault(kind, _Laser())).add(number, sweep)
+                survey.samples.add(*sweep.row, _KINDS.index(kind))
+                survey.below_edges[kind] += np.sort(sweep.ranges).searchsorted(_EDGES)
             else:
                 malformed[kind] += 1
         elif kind == "PARAM":
-            parameters |= _parameter(rest)
-        from_slam |= kind in _SLAM_LINES
+            survey.parameters |= _parameter(rest)
+        survey.from_slam |= kind in _SLAM_LINES
     for kind, count in malformed.items():
         note_skipped(problems, count, f"{kind} line(s)")
-    if not lasers:
+    if not survey.below_edges:
         cause = "every scan line is malformed" if malformed else "it has no FLASER or ROBOTLASER1 line"
         raise InputError(f"not a ROS bag or a usable CARMEN log: {cause}", path)
-    # Newer loggers write each scan in both forms.
-    chosen = {_LIDARS[kind]: kind for kind in reversed(_LIDARS) if kind in lasers}
-    return {kind: lasers[kind] for _, kind in sorted(chosen.items())}, parameters, from_slam
+    return survey
 
 
 def _parameter(text: str) -> dict[str, float]:

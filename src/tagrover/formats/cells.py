@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 _WRAPPED = re.compile(r"""b?'(.*)'|=?"(.*)"|'(.*)|(.*)""", re.DOTALL)  # Python's bytes; a spreadsheet's guards for text
@@ -69,6 +70,16 @@ def parse_date(text: str) -> float:
     except ValueError:
         moment = _spelled_date(text)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def parse_iso_dates(texts: Sequence[str]) -> list[float] | None:
+    """The same for many at once, or None unless all are ISO 8601, and all or none have a zone."""
+    try:
+        moments = [datetime.fromisoformat(text.replace("/", "-")) for text in texts]
+        epoch = datetime(1970, 1, 1, tzinfo=moments[0].tzinfo and UTC)
+        return [(moment - epoch).total_seconds() for moment in moments]
+    except (ValueError, TypeError):
+        return None
 
 
 def _spelled_date(text: str) -> datetime:

@@ -50,7 +50,7 @@ def read_commands(path: Path, scan_topic: str, topic: str | None = None) -> Comm
         if abs(twist.linear.x) + abs(twist.angular.z) < _SPEED_MAX:
             rows[source.name].append((recorded, twist.linear.x, twist.angular.z))
     table = np.array(sorted(rows[_choose(sorted(rows), topic, path)]))
-    return Commands(BagClock(np.array(scans), []).from_recorded(table[:, 0]), table[:, 1:])
+    return Commands(BagClock([np.array(scans)], []).from_recorded(table[:, 0]), table[:, 1:])
 
 
 def _choose(found: list[str], topic: str | None, path: Path) -> str:

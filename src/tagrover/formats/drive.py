@@ -13,7 +13,7 @@ from tagrover.formats.carmen import open_carmen
 from tagrover.formats.reads import ReadFile
 from tagrover.formats.robot import ROBOT_FILE, read_robot
 from tagrover.formats.timeline import MAX_TIME, Timeline, overlap
-from tagrover.formats.tum import read_tum
+from tagrover.formats.tum import open_tum
 from tagrover.progress import Progress, silent
 from tagrover.world import NO_READS, Frame, Reads, Robot
 
@@ -124,7 +124,7 @@ def _open_timeline(
 ) -> Timeline:
     files = sorted(entry for entry in path.iterdir() if entry.is_file()) if path.is_dir() else [path]
     odometry, poses = (
-        read_tum(file, problems) if (file := _plain_file(path, name)) else None
+        open_tum(file, problems) if (file := _plain_file(path, name)) else None
         for name in ("odometry.tum", "poses.tum")
     )
     sources = {name: f"{name}.tum" for name, found in [("odometry", odometry), ("poses", poses)] if found}
@@ -140,7 +140,7 @@ def _open_timeline(
             raise InputError(f"holds several logs; name one of: {', '.join(log.name for log in logs)}", path)
         timeline = open_carmen(logs[0], robot, problems)
     else:
-        if odometry and poses and not overlap(odometry[0], poses[0]):
+        if odometry and poses and not overlap(odometry.span, poses.span):
             raise InputError("odometry.tum and poses.tum have no time in common", path)
         return Timeline.of_poses(odometry, poses, sources)
     return timeline.with_poses(odometry, poses, sources, path) if sources else timeline

@@ -10,7 +10,8 @@ import numpy as np
 from tagrover.errors import InputError
 from tagrover.formats.bag_files import BagFiles, Topic
 from tagrover.formats.messages import ESTIMATE, FRAME, FRAME_VERSION, SCAN, decode
-from tagrover.formats.timeline import MAX_BEAMS, MAX_COORDINATE, MAX_TIME, Timeline, note_skipped
+from tagrover.formats.poses import MAX_COORDINATE
+from tagrover.formats.timeline import MAX_BEAMS, MAX_TIME, Timeline, note_skipped
 from tagrover.world import NO_READS, EpcIndex, Estimate, Event, Frame, Reads, Scan, State
 
 _STATES = {state.value: state for state in State}

@@ -3,21 +3,20 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryFile
-from weakref import finalize
 
 import numpy as np
 
 from tagrover.errors import InputError
-from tagrover.formats.cells import clean_epc, is_date, parse_date, parse_number
+from tagrover.formats.cells import clean_epc, is_date, parse_date, parse_iso_dates, parse_number
+from tagrover.formats.spool import in_time_order
 from tagrover.formats.table import EPC_HEADINGS, Table, read_chunks
 from tagrover.formats.timeline import MAX_TIME
 from tagrover.geometry import Floats
 from tagrover.world import EpcIndex, Reads
 
-CHUNK = 1 << 16
 _COLUMNS = {
     "epc": EPC_HEADINGS,
     "time": ("timestamp", "date time", "read time", "first seen timestamp", "first seen time", "first seen", "time",
@@ -29,17 +28,8 @@ _COLUMNS = {
     "frequency": ("frequency", "freq", "channel frequency"),
     "count": ("count", "read count", "tag seen count", "seen count", "reads"),
 }  # fmt: skip
-_ROW = np.dtype(
-    [
-        ("tag", "i4"),
-        ("time", "f8"),
-        ("port", "i2"),
-        ("rssi", "f4"),
-        ("phase", "f4"),
-        ("frequency", "f4"),
-        ("count", "i4"),
-    ]
-)
+_NUMERIC = "time", "antenna", "rssi", "phase", "frequency"
+_FIELDS = {"tag": "i4", "time": "f8", "port": "i2", "rssi": "f4", "phase": "f4", "frequency": "f4", "count": "i4"}
 _TURNS = {"deg": 360, "degree": 360, "degrees": 360, "°": 360, "rad": math.tau, "radian": math.tau, "radians": math.tau}
 _NOT_DIGITS = re.compile(r"^\s*(ant|port)\D*|[.,](?=(?!000)\d{3}\b)|,(?=000\b)", re.IGNORECASE)
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "µs": 1e6, "ns": 1e9}
@@ -58,15 +48,10 @@ class ReadFile:
         self.problems: list[str] = []
         self.span: tuple[float, float] | None = None  # the first and last reads' times
         self.whole_minutes = True  # whether every time is one, as after a spreadsheet has saved it
-        self._numbers = _EpcNumbers(self.epcs)
-        self._spool = TemporaryFile()  # noqa: SIM115
-        finalize(self, self._spool.close)
-        self._size, self._in_order, self._phases = 0, True, _PhaseRange()
-        unnamed = 0
-        for table in read_chunks(path, _COLUMNS, ["epc"], _guess_columns, self.problems):
-            rows = self._parse(table)
-            unnamed += len(table) - len(rows)
-            self._store(rows)
+        self._numbers, self._phases, self._unnamed = _EpcNumbers(self.epcs), _PhaseRange(), 0
+        tables = read_chunks(path, _COLUMNS, ["epc"], _guess_columns, self.problems, _NUMERIC)
+        self._rows = in_time_order(map(self._parse, chain([table := next(tables)], tables)))
+        self._numbers.clear()
         first, last = self.span or (0, 0)
         if 36_000 < first <= last < min(first + 2, 60_000) and not table.units.get("time"):
             cause = f"the time {first:g} may be a spreadsheet's day number; save it as a date, or head it time_s"
@@ -74,66 +59,44 @@ class ReadFile:
         self._turn = self._phases.full_turn(table.units.get("phase", ""))
         if lacking := [name for name in ("time", "antenna", "rssi") if name not in table]:
             self.problems.append(f"Found no {' or '.join(lacking)} column in {self.path.name}.")
-        if unnamed:
-            self.problems.append(f"Skipped {unnamed:,} row(s) of {self.path.name} without an EPC.")
+        if self._unnamed:
+            self.problems.append(f"Skipped {self._unnamed:,} row(s) of {self.path.name} without an EPC.")
         if self._turn is None:
             self.problems.append(
                 f"The phase in {self.path.name} is not used, as its unit is unclear; head it phase_deg or phase_rad."
             )
 
     def __len__(self) -> int:
-        return self._size
+        return len(self._rows)
 
     def __iter__(self) -> Iterator[Reads]:
         """In time order; reads without a time come last."""
-        if not self._size:
-            return
-        self._spool.flush()
-        order = None if self._in_order else np.argsort(self._mapped()["time"], kind="stable")
-        for start in range(0, self._size, CHUNK):
-            rows = self._mapped()[slice(start, start + CHUNK) if order is None else order[start : start + CHUNK]]
-            phase = (rows["phase"].astype(float) / (self._turn or np.nan) % 1 * math.tau).astype(np.float32)
-            phase[phase >= np.float32(math.tau)] = 0
-            yield Reads.of(
-                self.epcs,
-                rows["tag"].copy(),
-                rows["time"],
-                rows["port"],
-                rows["rssi"],
-                phase,
-                rows["frequency"],
-                rows["count"],
-            )
-
-    def _mapped(self) -> np.ndarray:
-        """A fresh mapping each time, so that the pages already read leave memory."""
-        return np.asarray(np.memmap(self._spool, _ROW, "r", shape=self._size))
+        for rows in self._rows:
+            turns = rows["phase"].astype(float) / (self._turn or np.nan)
+            rows["phase"] = (turns - np.floor(turns)) * math.tau
+            rows["phase"][rows["phase"] >= np.float32(math.tau)] = 0
+            yield Reads(self.epcs, *(rows[name].copy() for name in _FIELDS))
 
     def _parse(self, table: Table) -> np.ndarray:
-        rows = np.empty(len(table), _ROW)
+        rows = np.empty(len(table), list(_FIELDS.items()))
         try:
-            rows["tag"] = np.fromiter(map(self._numbers.__getitem__, table.cells["epc"]), np.int32, len(table))
+            rows["tag"] = tags = np.fromiter(map(self._numbers.__getitem__, table.cells["epc"]), np.int32, len(table))
         except ValueError:
             table.epcs()  # names the row
             raise
-        rows["time"] = _times(table)
+        rows["time"] = times = _times(table)
         rows["port"] = _whole(table, "antenna", 0, 1024)
         rows["count"] = _whole(table, "count", 1, 10**9).clip(1)
         with np.errstate(over="ignore"):
             rows["rssi"], rows["phase"], rows["frequency"] = _dbm(table), table.numbers("phase"), _mhz(table)
-        return rows[rows["tag"] >= 0]
-
-    def _store(self, rows: np.ndarray) -> None:
-        times = rows["time"][~np.isnan(rows["time"])]
-        if len(times):
+        if len(times := times[(tags >= 0) & ~np.isnan(times)]):
             first, last = self.span or (math.inf, -math.inf)
-            self._in_order &= bool(times[0] >= last and (np.diff(rows["time"]) >= 0).all())
             self.span = min(first, float(times.min())), max(last, float(times.max()))
             self.whole_minutes = self.whole_minutes and bool((times % 60 == 0).all())
-        self._in_order &= len(times) == len(rows)
+        if unnamed := np.count_nonzero(tags < 0):
+            rows, self._unnamed = rows[tags >= 0], self._unnamed + int(unnamed)
         self._phases.add(rows["phase"])
-        self._spool.write(rows.tobytes())
-        self._size += len(rows)
+        return rows
 
 
 class _EpcNumbers(dict[str, int]):
@@ -179,18 +142,17 @@ class _PhaseRange:
 
 
 def _times(table: Table) -> Floats:
-    if "date" in table:
+    if "date" in table and not table.is_numeric("time"):
         dates, clocks = table.text("date"), table.text("time")
         if "time" not in table or any(re.match(r"\d\d?:", clock) for clock in clocks[:10]):
             joined = [f"{date} {clock}".strip() for date, clock in zip(dates, clocks, strict=True)]
             table = Table(table.path, {"time": joined}, {}, table.rows)
-    sample = next((cell for cell in table.cells.get("time", ()) if any(map(str.isdigit, cell))), "")
+    texts = () if table.is_numeric("time") else table.cells.get("time", ())
+    sample = next((cell for cell in texts if any(map(str.isdigit, cell))), "")
     if ":" in sample or re.search(r"\d[-/]\d", sample):
-        return np.array(table.parsed("time", parse_date), float)
+        return np.array(parse_iso_dates(texts) or table.parsed("time", parse_date), float)
     if re.fullmatch(r"\s*\d[.,]\d{1,7}E\+(09|1\d)\s*", sample, re.IGNORECASE):
-        raise table.fault(
-            table.cells["time"].index(sample), f"a spreadsheet rounded the time to {sample}; export it again"
-        )
+        raise table.fault(texts.index(sample), f"a spreadsheet rounded the time to {sample}; export it again")
     times = table.numbers("time")
     if per_second := _PER_SECOND.get(table.units.get("time", "")):
         times = times / per_second
@@ -203,9 +165,10 @@ def _times(table: Table) -> Floats:
 
 def _whole(table: Table, name: str, default: int, most: int) -> Floats:
     """Whole numbers, which may follow a word (`Antenna 2`) or have their thousands marked."""
-    if name not in table:
-        return np.full(len(table), float(default))
-    values = np.array(table.parsed(name, lambda cell: parse_number(_NOT_DIGITS.sub("", cell))), float)
+    if name not in table or table.is_numeric(name):
+        values = table.numbers(name)
+    else:
+        values = np.array(table.parsed(name, lambda cell: parse_number(_NOT_DIGITS.sub("", cell))), float)
     values = np.where(np.isnan(values), default, values)
     if (wrong := (values != np.rint(values)) | (values < 0) | (values > most)).any():
         raise table.fault(wrong.argmax(), f"{name}: {values[wrong][0]:g} is not a whole number from 0 to {most:,}")

@@ -2,34 +2,28 @@
 
 import csv
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, islice, zip_longest
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from tagrover.errors import InputError
 from tagrover.formats.cells import clean_epc, looks_like_epc, parse_number
-from tagrover.formats.text import NOT_UTF8, read_lines
+from tagrover.formats.layout import COMMENTS, Columns, Guess, Layout, find_layout, split_rows
+from tagrover.formats.spool import CHUNK
+from tagrover.formats.text import read_lines
 from tagrover.geometry import Floats, Ints
 
 EPC_HEADINGS = ("epc", "epc hex", "hex epc", "epc 96", "epc id", "epc code", "tag epc", "tag id", "rfid", "tag")
-_SEPARATORS = ",;\t| "
-_COMMENTS = ("//", "# ")
 _HEAD = 200  # the lines in which the header is looked for
-_CHUNK = 2048
-_UNIT = re.compile(r"(.+?)(?:\s*[(\[](.*)[)\]]|[\s_/-]+(m|cm|mm|ft|in|s|ms|us|ns|deg|rad|dbm|hz|khz|mhz|utc))")
-_NUMERIC = re.compile(r"[-+.,:/ T]*\d[-+.,:/ TZ\d]*")
+_NUMBER = re.compile(r"\s*-?\d+([.,]\d*)?\s*")
 _TOTAL = re.compile(r"\W*(grand )?(total|sum)s?\W*(\d+( \w+)?)?", re.IGNORECASE)
 
 Value = TypeVar("Value")
-Columns = Mapping[str, Sequence[str]]
-"""Our name for each column, and the headings that it may have, best first. Case, spaces and a unit do not count."""
-Guess = Callable[[list[Sequence[str]], int], dict[str, int]]
-"""Names the columns of a table without a header, given its first cells by column and the place of its EPCs."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +31,7 @@ class Table:
     """Rows of a file, by column. A column that the file lacks reads as empty cells."""
 
     path: Path
-    cells: dict[str, Sequence[str]]
+    cells: dict[str, Any]  # each a sequence of texts, or an array of numbers
     units: dict[str, str]  # as the headings give them, in lower case: "mm" for "X (mm)" or "x_mm"
     rows: Ints  # each row's number in the file
 
@@ -46,6 +40,9 @@ class Table:
 
     def __contains__(self, name: str) -> bool:
         return name in self.cells
+
+    def is_numeric(self, name: str) -> bool:
+        return isinstance(self.cells.get(name), np.ndarray)
 
     def fault(self, row: int | np.integer, cause: str) -> InputError:
         """The error to raise for our row `row`."""
@@ -63,7 +60,7 @@ class Table:
         if name not in self:
             return np.full(len(self), np.nan)
         try:
-            numbers = np.fromiter(map(float, self.cells[name]), float, len(self))
+            numbers = self.cells[name] if self.is_numeric(name) else np.fromiter(map(float, self.cells[name]), float)
         except ValueError:
             numbers = np.array(self.parsed(name, parse_number), float)
         if np.isinf(numbers).any():
@@ -81,15 +78,6 @@ class Table:
         return list(map(values.__getitem__, cells))
 
 
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    skipped: int  # the lines above the first row
-    header: list[str]
-    width: int
-    places: dict[str, int]
-
-
 def read_table(
     path: str | PathLike[str], columns: Columns, required: Collection[str] = (), guess: Guess | None = None
 ) -> Table:
@@ -105,42 +93,75 @@ def read_chunks(
     required: Collection[str] = (),
     guess: Guess | None = None,
     problems: list[str] | None = None,
+    numeric: Collection[str] = (),
 ) -> Iterator[Table]:
-    """A table as one or more runs of rows. With `problems`, it is a log, whose end may be cut off."""
+    """A table as one or more runs of rows. With `problems`, it is a log, whose end may be cut off.
+
+    Where the rows are regular, the `numeric` columns come as numbers, several times as fast.
+    """
     path = Path(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError("is a workbook; save the sheet as 'CSV UTF-8'", path)
     lines = read_lines(path, problems)
-    head = list(islice(lines, _HEAD))
-    layout = _find_layout(head, columns, required, guess, path)
-    units = {name: _heading(layout.header[at])[1] for name, at in layout.places.items() if at < len(layout.header)}
-    reader = _split(chain(head[layout.skipped :], lines), layout.separator, strict=True)
-    first = layout.skipped + 1
+    ahead = list(islice(lines, _HEAD))
+    layout = find_layout(ahead, columns, required, guess, path)
+    first, ahead = layout.skipped + 1, ahead[layout.skipped :]
+    while True:
+        # Some lines are kept ahead, so that the last run has the table's last rows.
+        batch, ahead = [*ahead, *islice(lines, CHUNK)], list(islice(lines, _HEAD))
+        if len(ahead) < _HEAD:
+            batch, ahead = batch + ahead, []
+        if ahead and numeric and (cells := _regular_cells(batch, layout, numeric)):
+            yield Table(path, cells, layout.units, first + np.arange(len(batch)))
+            first += len(batch)
+            continue
+        reader, rows = split_rows((line + "\n" for line in chain(batch, ahead)), layout.separator, strict=True), []
+        try:
+            while reader.line_num < len(batch):  # a quoted cell may run on into the lines ahead
+                rows.append(next(reader))
+        except csv.Error as error:
+            raise InputError(
+                f"a quote is misplaced or never closed ({error})", path, f"row {first + len(rows)}"
+            ) from None
+        keep = [row != [] and (row[0][:1].isalnum() or _has_data(row)) for row in rows]
+        if not ahead:
+            _drop_ending(rows, keep, layout, path, problems)
+        yield _tabulate(rows, keep, first, layout, path)
+        if not ahead:
+            return
+        first, ahead = first + len(rows), ahead[reader.line_num - len(batch) :]
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(chain([header], rows))
+
+
+def _regular_cells(lines: list[str], layout: Layout, numeric: Collection[str]) -> dict[str, Any] | None:
+    """The columns by NumPy's parser, or None unless every line is a row with numbers where the first has them."""
+    cells = [cell.strip('"') for cell in lines[0].split(layout.separator)]
+    places = {name: at for name, at in layout.places.items() if at < len(cells)}
+    numbers = {at for name, at in places.items() if name in numeric and _NUMBER.fullmatch(cells[at])}
+    if not numbers or layout.separator == " " or len(cells) > layout.width or lines[-1].count('"') % 2:
+        return None
+    if 0 not in numbers and any(line.startswith(COMMENTS) for line in lines):
+        return None
+    if layout.separator != "," and any("," in line for line in lines):  # a decimal comma
+        lines = [line.replace(",", ".") for line in lines]
+    kinds = [(str(at), "f8" if at in numbers else "O" if at in places.values() else "U1") for at in range(len(cells))]
     try:
-        rows = list(islice(reader, _CHUNK))
-        while True:
-            following = list(islice(reader, _CHUNK))
-            if len(following) < _CHUNK:
-                rows, following = rows + following, []
-            keep = [row != [] and (row[0][:1].isalnum() or _has_data(row)) for row in rows]
-            if not following:
-                _drop_ending(rows, keep, layout, path, problems)
-            yield _tabulate(rows, keep, first, layout, units, path)
-            if not following:
-                return
-            first, rows = first + len(rows), following
-    except csv.Error as error:
-        place = f"row {layout.skipped + reader.line_num}"  # type: ignore[attr-defined]
-        raise InputError(f"a quote is misplaced or never closed ({error})", path, place) from None
+        rows = np.loadtxt(lines, kinds, comments=None, delimiter=layout.separator, quotechar='"', ndmin=1)
+    except ValueError:
+        return None
+    found = {name: rows[str(at)].copy() if at in numbers else rows[str(at)].tolist() for name, at in places.items()}
+    return found if len(rows) == len(lines) else None
 
 
 def _has_data(row: list[str]) -> bool:
-    return bool("".join(row).strip()) and not row[0].startswith(_COMMENTS)
+    return bool("".join(row).strip()) and not row[0].startswith(COMMENTS)
 
 
-def _tabulate(
-    rows: list[list[str]], keep: list[bool], first: int, layout: _Layout, units: dict[str, str], path: Path
-) -> Table:
+def _tabulate(rows: list[list[str]], keep: list[bool], first: int, layout: Layout, path: Path) -> Table:
     if layout.header in rows:  # files were joined
         keep = [kept and row != layout.header for kept, row in zip(keep, rows, strict=True)]
     numbers, rows = first + np.flatnonzero(keep), list(compress(rows, keep))
@@ -152,11 +173,11 @@ def _tabulate(
             del row[layout.width :]
     by_column: list[Sequence[str]] = list(zip_longest(*rows, fillvalue=""))
     by_column += [("",) * len(rows)] * (layout.width - len(by_column))
-    return Table(path, {name: by_column[at] for name, at in layout.places.items()}, units, numbers)
+    return Table(path, {name: by_column[at] for name, at in layout.places.items()}, layout.units, numbers)
 
 
 def _drop_ending(
-    rows: list[list[str]], keep: list[bool], layout: _Layout, path: Path, problems: list[str] | None
+    rows: list[list[str]], keep: list[bool], layout: Layout, path: Path, problems: list[str] | None
 ) -> None:
     """Leave out a closing line of totals, or the stump of a log's last row."""
     *before, last = [-1, *np.flatnonzero(keep)[-2:]]
@@ -166,114 +187,12 @@ def _drop_ending(
     is_item = any(map(looks_like_epc, filled)) if "epc" in layout.places else len(filled) == layout.width
     if _TOTAL.fullmatch(filled[0]) and (not is_item or layout.places.get("gtin") == 0):
         keep[last] = False
-    elif problems is not None and before[-1] >= 0 and len(rows[last]) < min(len(rows[before[-1]]), layout.width):
+    elif problems is not None and before[-1] >= 0 and _is_stump(rows[last], rows[before[-1]], rows[-1] != [], layout):
         keep[last] = False
         problems.append(f"The last row of {path.name} is incomplete and is left out.")
 
 
-def _find_layout(
-    head: list[str], columns: Columns, required: Collection[str], guess: Guess | None, path: Path
-) -> _Layout:
-    if not "".join(head).strip():
-        raise InputError("is empty", path)
-    if "\0" in head[0]:
-        raise InputError(NOT_UTF8, path)
-    names = {name: [_heading(heading)[0] for heading in (*headings, name)] for name, headings in columns.items()}
-    found = _with_header(head, names, required, path) or _without_header(head, names, guess, path)
-    if missing := [name for name in required if not found or name not in found.places]:
-        headings = ", ".join(dict.fromkeys([missing[0], *columns[missing[0]]]))
-        raise InputError(f"has no {missing[0]} column; its heading may be any of: {headings}", path)
-    if found is None:
-        raise InputError(f"has no header that names any of: {', '.join(columns)}", path)
-    return found
-
-
-def _with_header(head: list[str], names: Columns, required: Collection[str], path: Path) -> _Layout | None:
-    """The header is the line that names the most columns, above the first EPC."""
-    best, most = None, 0
-    for number, line in enumerate(head):
-        splits = {separator: _cells(line.lstrip("/# "), separator) for separator in _SEPARATORS}
-        if any(looks_like_epc(cell) for separator in _SEPARATORS[:-1] for cell in splits[separator]):
-            if best:
-                break
-            continue
-        for separator, header in splits.items():
-            places = _match(header, names)
-            spaced_title = separator == " " and len(places) < max(2, len(header) - 1)
-            below_title = len(places) == most > 0 and best is not None and len(best[2]) == 1 < len(header)
-            if (len(places) > most or below_title) and not spaced_title and ("epc" not in required or "epc" in places):
-                best, most = (number, separator, header, places), len(places)
-    if best is None:
-        return None
-    number, separator, header, places = best
-    for name, at in places.items():
-        if [_heading(cell) for cell in header].count(_heading(header[at])) > 1:
-            raise InputError(f"has two {name} columns", path, f"row {number + 1}")
-    body = [line for line in head[number + 1 :] if line.strip() and not line.startswith(_COMMENTS)][:1]
-    if (
-        body and len(header) > 1 and separator != " "
-    ):  # ItemTest's header has commas even where its rows have semicolons
-        widths = {each: len(_cells(body[0], each)) for each in separator + _SEPARATORS[:-1]}
-        separator = next((each for each, width in widths.items() if width == len(header)), separator)
-    return _Layout(separator, number + 1, header, len(header), places)
-
-
-def _without_header(head: list[str], names: Columns, guess: Guess | None, path: Path) -> _Layout | None:
-    """The table starts at its first EPC. A line of the same width above that is a header in words of its own."""
-    for start, line in enumerate(head if "epc" in names else ()):
-        if line.startswith(_COMMENTS):
-            continue
-        separators = [each for each in _SEPARATORS if any(map(looks_like_epc, _cells(line, each)))]
-        if not separators:
-            continue
-        separator = separators[0]
-        rows = [row for line in head[start:] if any(row := _cells(line, separator))]
-        by_column: list[Sequence[str]] = list(zip_longest(*rows, fillvalue=""))
-        epcs = [at for at, column in enumerate(by_column) if 2 * sum(map(looks_like_epc, column)) >= len(column)]
-        if len(epcs) > 1:
-            raise InputError(f"columns {epcs[0] + 1} and {epcs[1] + 1} both look like EPCs; head one with 'epc'", path)
-        epc = epcs[0] if epcs else list(map(looks_like_epc, rows[0])).index(True)
-        above = [(at, row) for at, line in enumerate(head[:start]) if any(row := _cells(line, separator))]
-        while above and _is_row(above[-1][1], rows[0], epc):
-            start = above.pop()[0]
-        if above and len(header := above[-1][1]) == len(rows[0]) and sum(map(bool, header)) > 1:
-            return _Layout(separator, start, header, len(by_column), _match(header, names) | {"epc": epc})
-        return _Layout(separator, start, [], len(by_column), (guess(by_column, epc) if guess else {}) | {"epc": epc})
-    return None
-
-
-def _is_row(cells: list[str], sound: list[str], epc: int) -> bool:
-    """Whether a line is a row with a mistyped or empty EPC, which must not pass for a title or a header."""
-    if len(cells) != len(sound) or cells[0].startswith(_COMMENTS):
-        return False
-    numbers = [at for at, cell in enumerate(sound) if _NUMERIC.fullmatch(cell) and at != epc]
-    if 2 * sum(bool(_NUMERIC.fullmatch(cells[at])) for at in numbers) > len(numbers):
-        return True
-    return bool(re.search(r"(?i)[0-9a-f]{12}", cells[epc]))
-
-
-def _match(header: list[str], names: Columns) -> dict[str, int]:
-    keys, places = [_heading(cell)[0] for cell in header], dict[str, int]()
-    for name, headings in names.items():
-        free = [keys.index(key) for key in headings if key in keys and keys.index(key) not in places.values()]
-        places |= {name: free[0]} if free else {}
-    return places
-
-
-def _heading(text: str) -> tuple[str, str]:
-    """A heading's letters and digits, and its unit."""
-    text = text.strip().lower()[:200]
-    match = _UNIT.fullmatch(text)
-    name, unit = (match[1], match[2] or match[3] or "") if match else (text, "")
-    return re.sub(r"[\W_]", "", name), unit.strip()
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    try:
-        return next(_split([line[: 1 << 13]], separator), [])
-    except csv.Error:
-        return []
-
-
-def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+def _is_stump(row: list[str], sound: list[str], unended: bool, layout: Layout) -> bool:
+    """Part of an EPC would pass for another tag, so one that ends the file must be as long as the one before it."""
+    ends_in_epc = unended and layout.places.get("epc") == len(row) - 1 and layout.width > 1
+    return len(row) < min(len(sound), layout.width) or (ends_in_epc and len(row[-1]) < len(sound[-1]))

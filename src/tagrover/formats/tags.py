@@ -6,8 +6,8 @@ from os import PathLike
 import numpy as np
 
 from tagrover.errors import InputError
+from tagrover.formats.poses import MAX_COORDINATE
 from tagrover.formats.table import EPC_HEADINGS, Table, read_table
-from tagrover.formats.timeline import MAX_COORDINATE
 from tagrover.geometry import Floats
 from tagrover.world import EpcIndex, TagMap
 

@@ -15,7 +15,8 @@ MAX_DOCUMENT = 1 << 20
 MAX_EXPANSION = 200  # real logs and exports shrink 4 to 30 times
 FREE_EXPANSION = 16 << 20  # characters that any compressed file may hold
 NOT_UTF8 = "not UTF-8 text; save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')"
-_BLOCK = 1 << 13  # no larger than the decoder's own, so that a cut-off archive loses next to nothing
+_BLOCK = 1 << 16
+_PACKED_BLOCK = 1 << 13  # no larger than the decoder's own, so that a cut-off archive loses next to nothing
 
 
 def read_document(path: Path) -> str:
@@ -36,7 +37,7 @@ def check_expansion(unpacked: int, packed: int, path: Path) -> None:
 
 
 def read_lines(path: Path, problems: list[str] | None = None, errors: str = "strict") -> Iterator[str]:
-    """The lines of a file, each with its newline.
+    """The lines of a file, as `split("\\n")` gives them: the last is empty if the file ends in a newline.
 
     A gzip file that was cut off gives its whole lines and a note in `problems`, or without that list is refused.
     """
@@ -54,21 +55,22 @@ def _blocks(path: Path, problems: list[str] | None, errors: str) -> Iterator[lis
                 start = raw.read(1 << 16)
                 raw.seek(0)
                 check_expansion(len(zlib.decompressobj(wbits=31).decompress(start)), len(start), path)
-            while block := text.read(_BLOCK):
+            while block := text.read(_BLOCK if stream is raw else _PACKED_BLOCK):
                 size += len(block)
                 if stream is not raw:
                     check_expansion(size, raw.tell(), path)
                 *lines, rest = (rest + block).split("\n")
                 if len(rest) > MAX_LINE:
                     raise InputError(f"has a line longer than the limit of {MAX_LINE:,} characters", path)
-                yield [line + "\n" for line in lines]
+                yield lines
         except UnicodeDecodeError:
             raise InputError(NOT_UTF8, path) from None
         except EOFError:
             if problems is None:
                 raise InputError("the gzip file is cut off", path) from None
             problems.append(f"{path.name} is cut off; what it holds before the cut is used.")
+            yield [""]
         except (gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"not a sound gzip file ({error})", path) from None
         else:
-            yield [rest] if rest else []
+            yield [rest]

@@ -1,38 +1,28 @@
 """A bag's transform tree."""
 
 import math
-from array import array
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from tagrover.formats.messages import pose_row, stamp_of
+from tagrover.formats.spool import Samples
 from tagrover.geometry import Floats
 
 _BASES = ("base_link", "base_footprint")
 _STILL = 0.01  # a link whose translation and quaternion change less than this is fixed
 
 
-class Samples:
-    """Rows of the time recorded, the header's stamp, and `x y z qx qy qz qw` if there is a pose."""
-
-    def __init__(self, width: int = 9) -> None:
-        self._values, self._width = array("d"), width
-
-    def add(self, *row: float) -> None:
-        self._values.extend(row)
-
-    @property
-    def rows(self) -> Floats:
-        return np.asarray(self._values).reshape(-1, self._width)
-
-
 class TfTree:
-    """Keeps the history of the links below a map or odometry frame, and the first value of all others."""
+    """Keeps the history of the links below a map or odometry frame, and the first value of all others.
+
+    A row of history is the time recorded, the header's stamp, and `x y z qx qy qz qw`.
+    """
 
     def __init__(self) -> None:
-        self.histories: dict[tuple[str, str], Samples] = {}
+        self.histories: dict[tuple[str, str], Samples] = defaultdict(Samples)
         self.malformed = 0
         self._links: dict[tuple[str, str], tuple[float, ...]] = {}
         self._moving: set[tuple[str, str]] = set()
@@ -46,9 +36,7 @@ class TfTree:
             elif static:
                 self._links[link] = row
             elif is_world(link[0]):
-                (self.histories.get(link) or self.histories.setdefault(link, Samples())).add(
-                    recorded, stamp_of(each), *row
-                )
+                self.histories[link].add(recorded, stamp_of(each), *row)
             elif math.dist(self._links.setdefault(link, row), row) > _STILL:
                 self._moving.add(link)
 

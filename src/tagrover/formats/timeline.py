@@ -1,25 +1,24 @@
-"""What all recordings share: mending stamps, screening scans and poses, and lining them up as frames."""
+"""What all recordings share: mending stamps, screening scans, and lining them up as frames."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice, repeat
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagrover.errors import InputError
-from tagrover.geometry import Floats, Mask, Pose, between, compose, interpolate_poses
+from tagrover.formats.poses import Trajectory
+from tagrover.geometry import Floats, Mask, between, compose
 from tagrover.world import Frame, Lidar, Scan
 
 MAX_BEAMS = 20_000
-MAX_COORDINATE = 1e8  # above any UTM northing
 MAX_TIME = 1e11  # in seconds; a date in milliseconds is larger
 TICK = 1e-4  # how far apart mended stamps stand
 CLOCK_STEP = 5.0  # stamps that disagree by more than this many seconds come from different clocks
 _WEEKS = 1e6
-_HOLD = 1.0  # a pose stays good for this many seconds where no other follows or comes before
-
-Trajectory = tuple[Floats, Pose]
+_BATCH = 512  # frames that get their poses at once
 
 
 @dataclass(frozen=True)
@@ -37,15 +36,18 @@ class Timeline:
     @classmethod
     def of_poses(cls, odometry: Trajectory | None, poses: Trajectory | None, sources: dict[str, str]) -> "Timeline":
         """One frame for each sample of the odometry, and for each trusted pose outside the odometry's span."""
-        lead = odometry or poses
-        if lead is None:
+        if (lead := odometry or poses) is None:
             return cls(sources=sources)
-        times = lead[0]
-        if odometry and poses:
-            times = np.concatenate([poses[0][poses[0] < times[0]], times, poses[0][poses[0] > times[-1]]])
+        (first, last), others = lead.span, poses or lead
+
+        def times() -> Iterator[Floats]:
+            yield from (times[times < first] for times, _ in others)
+            yield from (times for times, _ in lead)
+            yield from (times[times > last] for times, _ in others)
+
         return cls(
-            lambda: map(Frame, map(float, times), _poses_at(times, odometry), _poses_at(times, poses)),
-            (float(times[0]), float(times[-1])),
+            lambda: _frames(times(), odometry, poses),
+            (min(first, others.span[0]), max(last, others.span[1])),
             has_odometry=odometry is not None,
             has_poses=poses is not None,
             sources=sources,
@@ -64,8 +66,11 @@ class Timeline:
         """One frame for each round of scans. `times` are those of `scans()`, in the same order."""
 
         def frames() -> Iterator[Frame]:
-            each = ((scan,) for scan in scans())
-            alone = map(Frame, map(float, times), _poses_at(times, odometry), _poses_at(times, poses), each)
+            posed = _frames(np.split(times, range(_BATCH, len(times), _BATCH)), odometry, poses)
+            alone = (
+                Frame(frame.time, frame.odom_from_base, frame.map_from_base, (scan,))
+                for frame, scan in zip(posed, scans(), strict=False)
+            )
             return _share_frames(alone, lidars)
 
         span = float(times.min()), float(times.max())
@@ -75,23 +80,24 @@ class Timeline:
         self, odometry: Trajectory | None, poses: Trajectory | None, sources: dict[str, str], path: Path
     ) -> "Timeline":
         """These frames, with poses from files beside the recording in place of its own."""
-        times = np.fromiter((frame.time for frame in self.frames()), float)
-        given = {"odom_from_base": odometry, "map_from_base": poses}
-        given = {name: trajectory for name, trajectory in given.items() if trajectory}
-        if not all(overlap(times, trajectory[0]) for trajectory in given.values() if trajectory):
+        pairs = ("odom_from_base", odometry), ("map_from_base", poses)
+        given = {name: trajectory for name, trajectory in pairs if trajectory}
+        if not all(self.span and overlap(self.span, trajectory.span) for trajectory in given.values()):
             raise InputError(f"{' or '.join(sources.values())} has no time in common with the recording", path)
 
         def frames() -> Iterator[Frame]:
-            columns = (_poses_at(times, trajectory) for trajectory in given.values())
-            for frame, *values in zip(self.frames(), *columns, strict=False):
-                yield replace(frame, **dict(zip(given, values, strict=True)))
+            own = self.frames()
+            while batch := list(islice(own, _BATCH)):
+                columns = (trajectory.at(np.array([frame.time for frame in batch])) for trajectory in given.values())
+                for frame, *values in zip(batch, *columns, strict=True):
+                    yield replace(frame, **dict(zip(given, values, strict=True)))
 
         has = {"has_odometry": self.has_odometry or bool(odometry), "has_poses": self.has_poses or bool(poses)}
         return replace(self, frames=frames, sources=self.sources | sources, **has)  # type: ignore[arg-type]
 
 
-def overlap(times: Floats, others: Floats) -> bool:
-    return bool(len(times) and len(others) and times[0] <= others[-1] and others[0] <= times[-1])
+def overlap(span: tuple[float, float], other: tuple[float, float]) -> bool:
+    return span[0] <= other[1] and other[0] <= span[1]
 
 
 def are_steady(stamps: Floats) -> bool:
@@ -127,23 +133,11 @@ def steady_times(stamps: Floats) -> Floats:
 def _are_stray(stamps: Floats) -> Mask:
     """Stamps weeks away from most of their neighbours, and lone ones that leap out of line and back."""
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(stamps, 3, mode="reflect"), 7)
-    stray = np.abs(stamps - np.median(windows, axis=1)) > _WEEKS
+    usual = np.median(windows, axis=1) if np.ptp(stamps) > _WEEKS else stamps
+    stray = np.abs(stamps - usual) > _WEEKS
     out, back = np.diff(stamps[:-1]), np.diff(stamps[1:])
     stray[1:-1] |= (out * back < 0) & (out + back > 0) & (np.minimum(np.abs(out), np.abs(back)) > CLOCK_STEP)
     return stray
-
-
-def planar_poses(rows: Floats) -> Pose:
-    """Rows of `x y z qx qy qz qw` as poses; the yaw is NaN where the quaternion is far from unit length."""
-    x, y, _, qx, qy, qz, qw = rows.T
-    with np.errstate(all="ignore"):
-        unit = np.abs(qx * qx + qy * qy + qz * qz + qw * qw - 1) < 0.2
-        yaw = np.arctan2(2 * (qw * qz + qx * qy), qw * qw + qx * qx - qy * qy - qz * qz)
-    return np.array([x, y, np.where(unit, yaw, np.nan)]).T
-
-
-def is_sane(poses: Pose) -> Mask:
-    return np.abs(poses).max(axis=1) < MAX_COORDINATE
 
 
 def check_beams(beams: int, path: Path) -> None:
@@ -179,23 +173,10 @@ def note_skipped(problems: list[str], count: int | np.integer, what: str) -> Non
         problems.append(f"Skipped {count:,} malformed {what}.")
 
 
-def _poses_at(times: Floats, trajectory: Trajectory | None) -> Iterator[Pose | None]:
-    if trajectory is None:
-        return (None for _ in times)
-    known = _is_covered(times, *trajectory)
-    poses = np.ascontiguousarray(interpolate_poses(times, *trajectory))
-    return (pose if good else None for pose, good in zip(poses, known, strict=True))
-
-
-def _is_covered(times: Floats, known_times: Floats, poses: Pose) -> Mask:
-    """False beyond the ends, and inside a dropout during which the robot moved."""
-    after = known_times.searchsorted(times).clip(max=len(known_times) - 1)
-    before = (after - 1).clip(min=0)
-    near = np.minimum(np.abs(times - known_times[before]), np.abs(known_times[after] - times)) <= _HOLD
-    usual = np.median(np.diff(known_times)) if len(known_times) > 1 else 0.0
-    moved = np.hypot(*(poses[after, :2] - poses[before, :2]).T) > 0.5
-    dropout = moved & (known_times[after] - known_times[before] > 10 * usual)
-    return near | ((times > known_times[0]) & (times < known_times[-1]) & ~dropout)
+def _frames(times: Iterable[Floats], *trajectories: Trajectory | None) -> Iterator[Frame]:
+    for chunk in filter(len, times):
+        poses = (each.at(chunk) if each else repeat(None) for each in trajectories)
+        yield from map(Frame, chunk.tolist(), *poses)
 
 
 def _share_frames(frames: Iterable[Frame], lidars: int) -> Iterator[Frame]:

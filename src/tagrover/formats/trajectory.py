@@ -1,11 +1,11 @@
 """A run folder's estimates and events."""
 
-import csv
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
+from tagrover.formats.table import write_table
 from tagrover.formats.tum import write_tum
 from tagrover.world import Event, Track
 
@@ -28,17 +28,10 @@ def write_track(folder: Path, track: Track) -> None:
         ]
         for time, state, reason, pose, fit, covariance in columns
     )
-    _write_csv(folder / "estimates.csv", ["time", "state", "reason", "x", "y", "yaw", "fit", *_COVARIANCE], rows)
+    write_table(folder / "estimates.csv", ["time", "state", "reason", "x", "y", "yaw", "fit", *_COVARIANCE], rows)
 
 
 def write_events(folder: Path, events: Iterable[Event]) -> None:
     """`events.csv`, in time order."""
     rows = ([f"{event.time:.6f}", event.kind, event.reason] for event in sorted(events, key=lambda event: event.time))
-    _write_csv(folder / "events.csv", ["time", "kind", "reason"], rows)
-
-
-def _write_csv(path: Path, header: list[str], rows: Iterable[list[str]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
-        writer.writerows(rows)
+    write_table(folder / "events.csv", ["time", "kind", "reason"], rows)

@@ -14,16 +14,9 @@ from tagrover.errors import InputError
 from tagrover.formats.bag import is_sound_scan, level_mount, scan_of
 from tagrover.formats.map_server import MAX_CELLS
 from tagrover.formats.messages import pose_row, stamp_of
+from tagrover.formats.poses import is_sane, planar_poses
 from tagrover.formats.tf import TfTree, frame_name, is_world
-from tagrover.formats.timeline import (
-    CLOCK_STEP,
-    MAX_BEAMS,
-    is_sane,
-    join_round,
-    lidar_named,
-    planar_poses,
-    states_mount,
-)
+from tagrover.formats.timeline import CLOCK_STEP, MAX_BEAMS, join_round, lidar_named, states_mount
 from tagrover.geometry import Pose, compose, wrap_angle
 from tagrover.live.settings import NodeParameters
 from tagrover.world import OCCUPIED, UNKNOWN, Frame, OccupancyGrid, Robot
