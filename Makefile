@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheel
 
 demo: .venv/core
 	$(BIN)/tagrover demo --out runs/demo
@@ -13,6 +13,9 @@ demo: .venv/core
 test: lint
 	.ci/ros-env
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+wheel:
+	PYTHON=$(PYTHON) .ci/wheel
 
 lint: .venv/dev
 	$(BIN)/ruff check
@@ -28,5 +31,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[dev,learn,reader]'
+	$(INSTALL) '.[cluster,dev,learn,reader]'
 	touch $@
