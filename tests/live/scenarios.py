@@ -23,6 +23,7 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import deserialize_message
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import BatteryState, LaserScan
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Empty
@@ -39,6 +40,7 @@ from tagrover.geometry import compose
 from tagrover.jobs.rehearse import APART, standing_in
 from tagrover.live import ros_messages as ros
 from tagrover.live.intake import planar_pose
+from tagrover.live.logbook import read_bookmark
 from tagrover.live.loops import ros_node
 from tagrover.live.small_shop import small_shop
 from tagrover.sim import Kidnapping, Simulator
@@ -261,10 +263,10 @@ def faults(folder):
             drive_on()
 
             assert "Traceback" not in node.log
-            safe, deadline = simulator.frame.time, time.monotonic() + 1
-            while time.monotonic() < deadline:
-                robot.step()
-                time.sleep(0.05)
+            safe = simulator.frame.time
+            step_until(robot, lambda: read_bookmark(folder / "run/drive").time > safe)
+            later = read_bookmark(folder / "run/drive").time  # it is written before its frames, so wait for the next
+            step_until(robot, lambda: read_bookmark(folder / "run/drive").time > later)
             node.kill()
         assert open_drive(folder / "run/drive").timeline.span[1] >= safe - 1e-5
         assert open_run(folder / "run").summary["partial"]
@@ -309,11 +311,11 @@ def olin(folder):
     times, expected = read_tum(
         tagrover.localize(bag, map=grid, start=start, out=folder / "run").folder / "trajectory.tum"
     )
+    # On the bag's clock, so that a stall of this machine is no gap in the scans.
+    ros_args = ["-p", "base_frame_id:=base_link", "-p", "use_sim_time:=true"]
     with (
         ros_node(lambda **options: Node("player", **options), APART) as (player, executor),
-        NodeProcess(
-            "--map", grid, "--start={},{},{}".format(*start), ros_args=["-p", "base_frame_id:=base_link"]
-        ) as node,
+        NodeProcess("--map", grid, "--start={},{},{}".format(*start), ros_args=ros_args) as node,
     ):
 
         def wait(condition, seconds=PATIENCE_S):
@@ -329,18 +331,19 @@ def olin(folder):
             "/tf": (TFMessage, player.create_publisher(TFMessage, "/tf", 100)),
             "/tf_static": (TFMessage, player.create_publisher(TFMessage, "/tf_static", ros.STATIC_TF)),
         }
-        assert wait(lambda: all(outlet.get_subscription_count() for _, outlet in outlets.values()) and len(states) > 1)
+        clock = player.create_publisher(Clock, "/clock", 1)
+        publishers = clock, *(outlet for _, outlet in outlets.values())
+        assert wait(lambda: all(each.get_subscription_count() for each in publishers) and len(states) > 1)
         sent = []
         for topic, _, data in BagFiles(bag, find_bag(bag)).messages(lambda topic: topic.name in outlets):
             kind, outlet = outlets[topic.name]
             outlet.publish(message := deserialize_message(data, kind))
-            if kind is LaserScan:  # no more than a few ahead of the node
+            if kind is LaserScan:  # no more ahead of the node than its queue holds
+                clock.publish(Clock(clock=message.header.stamp))
                 sent.append(stamp_of(message))
-                assert (
-                    wait(lambda: len(sent) < 5 or (poses and stamp_of(poses[-1]) >= sent[-5]), 1)
-                    or len(sent) < len(poses) + 20
-                )
-        wait(lambda: stamp_of(poses[-1]) >= sent[-2], 5)
+                wait(lambda: len(sent) < 5 or (poses and stamp_of(poses[-1]) >= sent[-5]), LOCKSTEP_S)
+                assert len(sent) < len(poses) + 20
+        wait(lambda: stamp_of(poses[-1]) >= sent[-2], LOCKSTEP_S)
         node.end()
     rows = np.abs(times - np.array([stamp_of(pose) for pose in poses])[:, None]).argmin(axis=1)
     live = np.array([planar_pose(each.pose.pose.position, each.pose.pose.orientation) for each in poses])

@@ -10,7 +10,9 @@ import sys
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,6 +27,7 @@ from tagrover.jobs.config import Config
 from tagrover.jobs.policies import make_pilot
 from tagrover.jobs.run import run
 from tagrover.live.health import Level, check_count, check_localization
+from tagrover.live.logbook import Logbook
 from tagrover.live.loops import stopping_on_signals
 from tagrover.live.outfit import Outfit
 from tagrover.live.session import Mode, Session
@@ -201,6 +204,26 @@ def test_no_file_of_a_recording_is_written_over(tmp_path):
     with LiveRecorder(tmp_path, STORE.robot) as recorder:
         recorder.write(Frame(1.0))
     assert kept.read_text() == "the first file was deleted" and recorder.path.name == "drive_2.mcap"
+
+
+def test_a_frame_is_in_the_file_within_a_second(tmp_path, monkeypatch):
+    """By a clock that only this test moves."""
+    now = [0.0]
+    monkeypatch.setattr("tagrover.live.logbook.time", SimpleNamespace(monotonic=lambda: now[0]))
+    simulator = Simulator(small_shop())
+    logbook = Logbook(tmp_path, simulator.store.robot, None)
+
+    def recorded():
+        with suppress(InputError):
+            return len(list(open_drive(tmp_path).frames()))
+
+    try:
+        logbook.add(simulator.frame, None)
+        wait_for(lambda: logbook._unflushed)
+        now[0] = 1.0
+        wait_for(recorded)
+    finally:
+        logbook.close()
 
 
 def test_a_restart_resumes_and_does_not_drive_it_all_again(tmp_path, whole):

@@ -41,16 +41,20 @@ def map_on_cluster(
     require_extra("cluster", "distributed", purpose="--cluster")
     import cloudpickle
 
-    def run(item: bytes, job: bytes) -> bytes:
-        """Nested, and so sent by value: the scheduler needs no tagrover."""
+    expected = uuid4(), _source_checksum(), {str(path): _fingerprint(Path(path)) for path in files}
+    job = pickle.dumps((pickle.dumps(expected), cloudpickle.dumps(function)))
+
+    def run(item: bytes) -> bytes:
+        """Nested, and so sent by value: the scheduler needs no tagrover.
+
+        Dask would keep `job`, were it a large keyword argument, under its name alone and mix it up with another's.
+        """
         from tagrover.evaluation.cluster import _run
 
         return _run(item, job)
 
-    expected = uuid4(), _source_checksum(), {str(path): _fingerprint(Path(path)) for path in files}
-    job = pickle.dumps((pickle.dumps(expected), cloudpickle.dumps(function)))
     with _connected(address) as client:
-        futures = client.map(run, [cloudpickle.dumps(item) for item in items], key="tagrover", pure=False, job=job)
+        futures = client.map(run, [cloudpickle.dumps(item) for item in items], key="tagrover", pure=False)
         futures.reverse()
         while futures:  # the cluster frees a result when its future goes
             yield pickle.loads(_result(futures.pop(), client, progress))

@@ -45,8 +45,8 @@ def parallel_map(
     progress(task, 0.0)
     with closing(results):
         for done, result in enumerate(results, 1):
-            progress(task, done / len(items))
             yield result
+            progress(task, done / len(items))
 
 
 def check_runner(workers: int | None, cluster: str | None) -> None:

@@ -12,9 +12,7 @@ class ReaderSettings(Settings):
     power_dbm: float | None = Field(default=None, ge=0, le=40)  # by default, the most that the reader allows
     session: int = Field(default=0, ge=0, le=3)  # Gen2's; in session 0 a tag forgets at once that it has answered
     tag_population: int = Field(default=64, ge=1, le=65_535)  # about how many tags are in view at a time
-    mode: int | None = Field(
-        default=None, ge=0, le=65_535
-    )  # from the reader's table of RF modes; by default its own choice
+    mode: int | None = Field(default=None, ge=0, le=65_535)  # from the reader's table of RF modes, else its own choice
     keepalive_s: float = Field(default=1.0, ge=0.05, le=10)
 
 

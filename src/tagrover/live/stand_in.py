@@ -33,9 +33,7 @@ class StandIn:
     ) -> None:
         self.node, self.simulator, self.reader, self._executor = node, simulator, reader, executor
         self.command, self._commanded = STOP, -math.inf
-        self.state: dict[
-            str, str
-        ] = {}  # the node's latest: `state`, `mode`, and the `localization` and `count` reasons
+        self.state: dict[str, str] = {}  # the node's latest `state`, `mode`, and reasons for `localization` and `count`
         self.sends_scans = self.sends_odometry = True
         self._answered, self._stamp = False, Time()
         self._reader_was_up = True
@@ -59,9 +57,8 @@ class StandIn:
         is_fresh = self.simulator.frame.time - self._commanded <= _COMMAND_TIMEOUT_S
         was_bumped = self.simulator.frame.bumped
         frame, _ = self.simulator.step(self.command if is_fresh else STOP)
-        self._stamp = stamp = Time(
-            sec=(nanoseconds := round(frame.time * 1e6) * 1000) // 10**9, nanosec=nanoseconds % 10**9
-        )
+        seconds, microseconds = divmod(round(frame.time * 1e6), 10**6)
+        self._stamp = stamp = Time(sec=seconds, nanosec=1000 * microseconds)
         self._answered = False
         self._clock.publish(Clock(clock=stamp))
         if frame.bumped != was_bumped:
