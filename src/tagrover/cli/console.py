@@ -56,8 +56,10 @@ def show_progress() -> Iterator[Progress]:
             console.print(f"{task}: {share:.0%}")
 
     class CompileNotice(event.Listener):
-        def on_start(self, _: Any) -> None:
-            say_once("Compiling for this machine. Later runs skip this.")
+        def on_start(self, started: Any) -> None:
+            if (kernel := started.data["dispatcher"]).__module__.startswith("tagrover"):
+                unless = "" if kernel.stats.cache_path else ", if NUMBA_CACHE_DIR names a folder that can be written"
+                say_once(f"Compiling for this machine. Later runs skip this{unless}.")
 
         def on_end(self, _: Any) -> None:
             pass

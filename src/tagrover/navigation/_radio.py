@@ -103,4 +103,4 @@ def sights(
                     found[count, 2] = int(np.arctan2(dy, dx) / (2 * np.pi) * BEARINGS + BEARINGS + 0.5) % BEARINGS
                     found[count, 4] = int(255 * share)
                     count += 1
-    return found[:count].copy()
+    return found[:count]

@@ -88,7 +88,7 @@ class Survey:
             if first:
                 yield
             some = np.ascontiguousarray(targets[first : first + _TARGETS_A_STEP])
-            parts.append(_radio.sights(shade, roadmap.node_of_block, BLOCK, roadmap.cells, some, peak, least))
+            parts.append(_radio.sights(shade, roadmap.node_of_block, BLOCK, roadmap.cells, some, peak, least).copy())
             parts[-1][:, 0] += first
         if len(parts) > 2:
             yield

@@ -12,9 +12,9 @@ def advance(
 ) -> None:
     """Each row of `state` takes its noise from the run of `pool` that its entry in `draws` picks."""
     count = state.shape[1]
-    starts = (draws * (len(pool) - count)).astype(np.int64)
+    room = len(pool) - count
     xs, ys, yaws = state[0], state[1], state[2]
-    ahead, aside, around = pool[starts[0] :], pool[starts[1] :], pool[starts[2] :]
+    ahead, aside, around = pool[int(draws[0] * room) :], pool[int(draws[1] * room) :], pool[int(draws[2] * room) :]
     forward, left, turn = step[0], step[1], step[2]
     forward_sigma, left_sigma, turn_sigma = sigmas[0], sigmas[1], sigmas[2]
     for i in range(count):
@@ -34,6 +34,6 @@ def advance(
         ys[i] += scales[i] * forward * sin
         yaws[i] += turn_scales[i] * turn + drifts[i] * forward
     for row in range(3, 6):
-        values, noise = state[row], pool[starts[row] :]
+        values, noise = state[row], pool[int(draws[row] * room) :]
         for i in range(count):
             values[i] += sigmas[row] * noise[i]

@@ -20,7 +20,7 @@ def cast(
     batch = np.empty((5, _BATCH), np.float32)
     slots = np.empty(_BATCH, np.int64)
     grid_sin, grid_cos = sin_cos(map_from_grid[2])
-    filled = 0
+    filled = np.int64(0)  # a literal would compile `_march` a second time
     for i in range(len(poses)):
         east, north = poses[i, 0] - map_from_grid[0], poses[i, 1] - map_from_grid[1]
         column = (grid_cos * east + grid_sin * north) / resolution + 1
@@ -39,14 +39,14 @@ def cast(
             filled += 1
             if filled == _BATCH:
                 _march(clearance, resolution, batch, slots, filled, flat)
-                filled = 0
+                filled = np.int64(0)
     _march(clearance, resolution, batch, slots, filled, flat)
     return ranges
 
 
 @kernel
 def _march(
-    clearance: np.ndarray, resolution: float, batch: np.ndarray, slots: np.ndarray, count: int, ranges: np.ndarray
+    clearance: np.ndarray, resolution: float, batch: np.ndarray, slots: np.ndarray, count: np.int64, ranges: np.ndarray
 ) -> None:
     """All rays take one jump a round, without branches, so that the processor overlaps their memory loads."""
     xs, ys, dxs, dys, limits = batch[0], batch[1], batch[2], batch[3], batch[4]

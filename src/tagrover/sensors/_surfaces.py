@@ -36,7 +36,8 @@ def fit_patches(wall: np.ndarray, rows: np.ndarray, columns: np.ndarray, spread:
         x, y = x / total, y / total
         nx, ny = line_normal(xx / total - x * x, xy / total - x * y, yy / total - y * y)
         across = x * nx + y * ny  # onto the line, but not along it: a wall keeps its ends
-        patches[i] = columns[i] + 0.5 + across * nx, rows[i] + 0.5 + across * ny, nx, ny, 1.0
+        patches[i, 0], patches[i, 1] = columns[i] + 0.5 + across * nx, rows[i] + 0.5 + across * ny
+        patches[i, 2], patches[i, 3], patches[i, 4] = nx, ny, 1.0
     return patches
 
 

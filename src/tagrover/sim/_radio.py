@@ -42,7 +42,7 @@ def _uniform(state: Ints) -> float:
 @kernel
 def _paths(
     tags: Floats,
-    tag: int,
+    tag: int | np.int64,
     echoes: Floats,
     antennas: Floats,
     antenna: int,
@@ -162,7 +162,7 @@ def dwell(
             now += pause
             continue
         pick = done + int(_uniform(state) * (size - done))
-        tag = queue[pick]
+        tag = np.int64(queue[pick])
         queue[pick], queue[done] = queue[done], tag
         if answered[antenna, tag] == rounds[antenna]:
             done += 1
