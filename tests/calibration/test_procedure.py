@@ -1,15 +1,23 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from calibration.room import ROBOT, calibration, recording, store, with_reads
 
 from tagrover.calibration import procedure
+from tagrover.calibration.checks import find_clock_offset
 from tagrover.calibration.procedure import calibrate_reader
 from tagrover.calibration.recording import Recording
 from tagrover.calibration.search import cross_validate
 from tagrover.calibration.settings import CalibrationSettings
 from tagrover.errors import InputError
+from tagrover.evaluation.episode import run_episode
+from tagrover.live.small_shop import small_shop
+from tagrover.localization.localizer import TrustedPoses
+from tagrover.navigation.pilot import make_policy
+from tagrover.sim import Simulator
+from tagrover.stock.ledger import Ledger
 from tagrover.world import Antenna, EpcIndex
 
 TAGS = store().tags
@@ -53,6 +61,16 @@ def test_swapped_ports(untuned, survey):
     result = calibrate_reader([with_reads(recording(), port=lambda port: 3 - port)], ROBOT, survey)
     assert kinds(result) == ["swapped"]
     assert [each.yaw_deg for each in result.model.refine(ROBOT).antennas] == [-90, 90]
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_one_lap_with_no_survey_gives_the_true_clock(seed):
+    shop, ledger = small_shop(seed), Ledger()
+    planner = partial(make_policy, "planner")
+    run_episode(Simulator(shop, seed), planner, seed=seed, known_map=True, localizer=TrustedPoses(), ledger=ledger)
+    for late_s in 0, 4.3, 25:
+        late = with_reads(Recording(ledger.journal()), time=partial(np.add, late_s))
+        assert find_clock_offset([late], shop.robot, None) == pytest.approx(-late_s, abs=1)
 
 
 def test_a_turned_mount_a_late_clock_and_a_dead_antenna_together(untuned):

@@ -122,7 +122,8 @@ def find_clock_offset(recordings: Sequence[Recording], robot: Robot, position: F
             centres = np.column_stack([np.bincount(tags, column) / counts for column in ahead.T])
         else:
             centres = position[:, :2].astype(float)
-        scatter[index] = np.hypot(*(ahead - centres[tags]).T).mean()
+        # An offset that pushes reads off the drive's end loses second passes, and would win by that alone.
+        scatter[index] = np.hypot(*(ahead - centres[tags]).T).mean() / posed.mean()
     clear = scatter.min() < 0.85 * scatter[np.abs(_CLOCK_OFFSETS_S).argmin()]
     return float(_CLOCK_OFFSETS_S[scatter.argmin()]) if clear else 0.0
 
