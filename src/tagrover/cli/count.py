@@ -23,14 +23,10 @@ def count(
     start: flags.Start = None,
     model: flags.Model = None,
     tags: flags.Tags = None,
-    expected: Annotated[
-        Path | None, Option(metavar="FILE", help="What should be there: EPCs, or gtin,quantity.")
-    ] = None,
+    expected: flags.Expected = None,
     previous: flags.Previous = None,
-    catalogue: Annotated[Path | None, Option(metavar="FILE", help="Product names: gtin,name or epc,name.")] = None,
-    zones: Annotated[
-        Path | None, Option(metavar="FILE", help="Shelves on the map: zone,department,x_min,y_min,x_max,y_max.")
-    ] = None,
+    catalogue: flags.Catalogue = None,
+    zones: flags.Zones = None,
     phase: Annotated[bool, Option(help="Refine positions by the reads' phase.")] = True,
     clock_offset: flags.ClockOffset = None,
     scan_topics: flags.ScanTopics = None,

@@ -18,6 +18,11 @@ ClockOffset = Annotated[float | None, Option(metavar="SECONDS", help="Seconds to
 Tags = Annotated[Path | None, Option(metavar="FILE", help="Surveyed tags: epc,x,y,z.")]
 Model = Annotated[Path | None, Option(metavar="DIR", help="A reader model: the run folder of `calibrate`.")]
 Previous = Annotated[Path | None, Option(metavar="RUN", help="The run folder of an earlier count.")]
+Expected = Annotated[Path | None, Option(metavar="FILE", help="What should be there: EPCs, or gtin,quantity.")]
+Catalogue = Annotated[Path | None, Option(metavar="FILE", help="Product names: gtin,name or epc,name.")]
+Zones = Annotated[
+    Path | None, Option(metavar="FILE", help="Shelves on the map: zone,department,x_min,y_min,x_max,y_max.")
+]
 Start = Annotated[
     str | None, Option(metavar="X,Y,YAW", help="The first pose, in metres and radians. Without it, it is searched for.")
 ]

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, echo
 
 from tagrover.cli import flags
 from tagrover.cli.console import show_progress
 
 
 def inspect(
-    path: Annotated[Path, typer.Argument(help="A drive, a reader's export, a map, a tags file or a robot file.")],
+    path: Annotated[Path, Argument(help="A drive, a reader's export, a map, a tags file or a robot file.")],
     robot: flags.Robot = None,
     reads: flags.Reads = None,
     scan_topics: flags.ScanTopics = None,
@@ -18,16 +18,9 @@ def inspect(
     clock_offset: flags.ClockOffset = None,
 ) -> None:
     """Say what a drive, map or read file holds and what is wrong with it."""
-    from tagrover.jobs.inspect import inspect as describe
+    given = dict(locals())
+    from tagrover.jobs.inspect import inspect
 
     with show_progress() as progress:
-        description = describe(
-            path,
-            robot=robot,
-            reads=reads,
-            scan_topics=scan_topics,
-            odom_topic=odom_topic,
-            clock_offset=clock_offset,
-            progress=progress,
-        )
-    typer.echo(str(description))
+        description = inspect(**given, progress=progress)
+    echo(str(description))

@@ -10,7 +10,6 @@ from tagrover.cli.console import conclude, show_progress
 from tagrover.cli.count import describe_count
 from tagrover.cli.simulate import KeepOut, SpeedMask
 
-File = Annotated[Path | None, Option(metavar="FILE", help="As for `count`.")]
 PASSES_ROS_ARGUMENTS = {"ignore_unknown_options": True}
 
 
@@ -33,9 +32,9 @@ def run(
     model: flags.Model = None,
     tags: flags.Tags = None,
     previous: flags.Previous = None,
-    expected: File = None,
-    catalogue: File = None,
-    zones: File = None,
+    expected: flags.Expected = None,
+    catalogue: flags.Catalogue = None,
+    zones: flags.Zones = None,
     ros: Annotated[bool, Option(help="--no-ros records the reader alone until Ctrl-C, as on a trolley.")] = True,
     managed: Annotated[bool, Option("--managed", help="Wait for a lifecycle manager to activate the node.")] = False,
     once: Annotated[bool, Option("--once", help="End when a count has ended.")] = False,
