@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from calibration.room import ROBOT, recording, store
+from scipy.linalg import block_diag
 
-from tagrover.calibration._adjustment import add_rows
+from tagrover.calibration import field
+from tagrover.calibration.equations import NormalEquations
 from tagrover.calibration.estimators import grid_models, knn_models
 from tagrover.calibration.recording import sight
 from tagrover.calibration.replay import Runs
@@ -39,14 +41,28 @@ def test_every_tag_in_reach_is_a_sample_of_every_inquiry():
     )
 
 
-def test_normal_equations():
-    columns, slopes = RNG.integers(0, 7, (40, 3)), RNG.normal(size=(40, 3))
-    (weight, residual), jacobian = RNG.random((2, 40)), np.zeros((40, 7))
-    np.add.at(jacobian, (np.arange(40)[:, None], columns), slopes)
-    normal, gradient = np.zeros((7, 7)), np.zeros(7)
-    add_rows(columns, slopes, weight, residual, normal, gradient)
-    assert normal == pytest.approx(jacobian.T * weight @ jacobian)
-    assert gradient == pytest.approx(jacobian.T * weight @ residual)
+def test_eliminating_the_blocks_solves_the_whole_system():
+    rng = np.random.default_rng(1)
+    unknowns = np.sort([rng.choice(5, 2, replace=False) for _ in range(40)]).T
+    unknowns = np.vstack([unknowns, 5 + 4 * rng.integers(3, size=40) + rng.integers(3, size=40) + [[0], [1]]])
+    slopes, (weight, residual), jacobian = rng.normal(size=(4, 40)), rng.random((2, 40)), np.zeros((40, 17))
+    jacobian[np.arange(40), unknowns] = slopes
+    precision, roots, to_prior = rng.random(5), rng.normal(size=(3, 4, 4)), rng.normal(size=17)
+    equations = NormalEquations(precision, roots @ roots.mT, to_prior)
+    equations.add(unknowns.astype(np.int32), slopes, weight, residual)
+
+    prior = block_diag(np.diag(precision), *(roots @ roots.mT))
+    covariance = np.linalg.inv(prior + jacobian.T * weight @ jacobian)
+    assert equations.solve() == pytest.approx(covariance @ (prior @ to_prior + jacobian.T * weight @ residual))
+    assert equations.covariance(np.array([1, 4])) == pytest.approx(covariance[np.ix_([1, 4], [1, 4])])
+
+
+def test_the_field_is_the_weighted_sum_of_its_knots():
+    rng = np.random.default_rng(1)
+    values, points, pattern = rng.random((2, 3, field.KNOTS)), rng.normal(0, 9, (99, 3)), rng.integers(3, size=99)
+    knots, weights = field.interpolation(points)
+    assert weights.sum(axis=0) == pytest.approx(1)
+    assert field.evaluate(values, pattern, points) == pytest.approx((values[:, pattern, knots] * weights).sum(axis=1))
 
 
 def test_runs_side_by_side_do_not_mix():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from stock.aisle import ROBOT, US_CHANNELS, drive, errors, roughly, shelf
 
-from tagrover.stock._phase import log_likelihood
+from tagrover.stock._phase import likelihood
 from tagrover.stock.phase import refine_by_phase
 
 EPCS, POSITION = shelf(30, 4.0)
@@ -28,10 +28,12 @@ def plain_log_likelihood(candidates, reads, coherence):
 
 def test_the_kernel_is_the_wrapped_cauchy_likelihood():
     rng = np.random.default_rng(0)
-    candidates, reads = rng.random((3, 3, 50), np.float32), rng.random((310, 7), np.float32)
+    candidates, reads = rng.random((3, 3, 50), np.float32), rng.random((210, 7), np.float32)
     reads[:, 4] += 12
     reads[[0, 10], 6] = 0
-    ours = log_likelihood(candidates, reads, np.array([0, 10, 10, 310]), 0.85)
+    ratio = np.ones((3, 50))
+    likelihood(candidates, reads, np.array([[0, 10], [10, 10], [10, 210]]), 0.85, ratio)
+    ours = np.log(ratio)
     assert ours[0] == pytest.approx(plain_log_likelihood(candidates[0], reads[:10], 0.85), abs=0.01)
     assert not ours[1].any()
     assert ours[2] == pytest.approx(plain_log_likelihood(candidates[2], reads[10:], 0.85), abs=0.05)

@@ -7,7 +7,7 @@ from calibration.room import ROBOT, recording, store, with_reads
 from tagrover.geometry import invert, transform_points
 from tagrover.sensors.reader import ReaderModel
 from tagrover.stock import sightings
-from tagrover.stock._placement import sum_evidence
+from tagrover.stock._placement import compact, sum_evidence
 from tagrover.stock.ledger import Ledger
 from tagrover.stock.placement import place_tags
 
@@ -25,14 +25,17 @@ def test_the_kernel_sums_what_the_tables_say():
     poses, candidates = rng.normal(size=(9, 3)), rng.normal(size=(1, 3, 50)).astype(np.float32)
     views = np.c_[poses[:, :2], np.ones(9), np.cos(poses[:, 2]), np.sin(poses[:, 2]), np.zeros(9), np.ones(9)]
     hit_view, share, rssi = np.array([1, 4, 6], np.int32), np.float32([1, 0.5, 1]), np.float32([-50, -60, np.nan])
-    hits, near = (np.array([[0, 3]]), hit_view, share, rssi), np.array([[[0, 5], [5, 9]]])
-    sums = sum_evidence(candidates, MODEL.packed, views.astype(np.float32), *hits, near, 100)[0]
+    table, loudest = compact(MODEL.packed)
+    hits, near = (np.array([[0, 3]]), hit_view, share, rssi - loudest), np.array([[[0, 5], [5, 9]]])
+    sums = sum_evidence(candidates, table.ravel(), table.shape, views.astype(np.float32), *hits, near, 100)[0]
 
     points = [np.c_[transform_points(invert(pose), candidates[0, :2].T), candidates[0, 2] - 1] for pose in poses]
     read, miss, mean = (MODEL.look_up(MODEL.packed[..., n], ROBOT.antennas[0], np.array(points)) for n in range(3))
     seen, residual = np.bincount(hit_view, share, 9), rssi[:2, None] - mean[hit_view[:2]]
     expected = seen @ read, (1 - seen) @ miss, np.full(50, 1.5), share[:2] @ residual, share[:2] @ residual**2
-    assert sums == pytest.approx(np.array(expected), rel=1e-4, abs=1e-3)
+    # The table is rounded to 1/128 and 1/1000 of the logarithms, and to 1/8 dB.
+    for ours, plain, within in zip(sums, expected, (0.01, 0.004, 1e-6, 0.1, 4), strict=True):
+        assert ours == pytest.approx(plain, abs=within)
 
 
 def test_tags_are_placed_with_an_honest_sigma():

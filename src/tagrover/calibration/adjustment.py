@@ -7,13 +7,12 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit
 
 from tagrover.calibration import field
-from tagrover.calibration._adjustment import add_rows
+from tagrover.calibration.equations import NormalEquations
 from tagrover.calibration.samples import Samples
-from tagrover.geometry import Floats, Ints, Mask, Pose, transform_points
+from tagrover.geometry import Floats, Ints, Pose, transform_points
 from tagrover.sensors.reader import beams_of
 from tagrover.sensors.tags_site import loss_terms
 from tagrover.stock.sightings import Sightings
@@ -27,6 +26,7 @@ _LOSS_SIGMA, _DELAY_SIGMA_S, _SHIFT_SIGMA_M, _FACING_SIGMA = 0.4, 1.0, 0.3, 0.3
 # in it; a shift of the survey.
 _MOUNT_STEPS, _DELAY_STEP_M, _SHIFT_STEP_M, _SURE_SIGMAS = np.array([0.35, 0.14, 0.28, 0.09]), 0.07, 0.06, 3.5
 _PROBE_M, _PINNED = 0.03, 1e-6
+_BATCH = 8192  # samples, whose arrays stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,13 @@ class Adjustment:
         sigmas.facing[:], sigmas.tags[:, :3], sigmas.tags[:, 3:] = _FACING_SIGMA, sigma_m, _LOSS_SIGMA
         pairs = sightings.views().of_inquiry[samples.inquiry] << 32 | samples.tag
         self._worth = _WORTH * len(np.unique(pairs)) / len(pairs)
-        self._roughness = field.roughness()
+        self._roughness = field.roughness() / np.repeat(_FIELD_STEP, len(self.beams))[:, None, None] ** 2
+        # The unknowns that each sample depends on, but for those of the fields.
+        index, common = self._index, np.concatenate([self._index.delay, self._index.shift, self._index.facing])
+        everywhere = np.broadcast_to(common[:, None], (len(common), len(samples)))
+        self._touched = np.vstack(
+            [index.mounts.T[:, self._antenna], everywhere, index.tags.T[:, samples.tag]], dtype=np.int32
+        )
 
     @property
     def position(self) -> Floats:
@@ -93,7 +99,7 @@ class Adjustment:
         least = np.concatenate(
             [np.tile(_MOUNT_STEPS, len(self._index.mounts)), [_DELAY_STEP_M / speed], [_SHIFT_STEP_M] * 2]
         )
-        covariance = cho_solve(self._factor, np.eye(len(self._vector), index.max() + 1)[:, index])[index]
+        covariance = self._equations.covariance(index)
         value, free = self._vector[index], self._sigmas[index] > _PINNED
         while free.any():
             case = np.abs(value) / np.maximum(least, _SURE_SIGMAS * np.sqrt(np.abs(np.diag(covariance))))
@@ -108,9 +114,8 @@ class Adjustment:
 
     def step(self, rounds: int) -> None:
         for _ in range(rounds):
-            normal, gradient = self._normal_equations()
-            self._factor = cho_factor(normal, overwrite_a=True, check_finite=False)
-            change = cho_solve(self._factor, gradient, check_finite=False)
+            self._equations = self._normal_equations()
+            change = self._equations.solve()
             # The field is only nearly linear over a tag's move.
             self._vector += np.clip(change, -(limit := np.where(np.isfinite(self._sigmas), 0.3, 10)), limit)
 
@@ -128,83 +133,71 @@ class Adjustment:
         return Unknowns(*(part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)))
 
     def _geometry(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """For each sample: where the tag seems to be, the stretch in that, and the terms of its facing and own loss."""
+        """Where each sample's tag seems to be, the stretch in that, and the (k, n) terms of its facing and own loss."""
         found, samples = self.found, self.samples
         moved = replace(self._sightings, map_from_base=self._base(), antennas=self.antennas)
         points = samples.points(moved, self.position)
-        towards = moved.map_from_antenna[samples.inquiry, :2] - self.position[samples.tag, :2]
-        sides = loss_terms(np.arctan2(towards[:, 1], towards[:, 0]))
-        products = sides * np.nan_to_num(loss_terms(self._yaw))[samples.tag]
-        facing = np.column_stack([products[:, 1] + products[:, 2], products[:, 3] + products[:, 4]])
-        loss = np.einsum("nk,nk->n", sides, found.tags[samples.tag, 3:]) + facing @ found.facing
-        stretch = np.exp(loss + found.mounts[self._antenna, 4])
+        east, north = moved.map_from_antenna.T[:2].take(samples.inquiry, 1) - self.position.T[:2].take(samples.tag, 1)
+        sides = loss_terms(np.arctan2(north, east)).T
+        products = sides * np.nan_to_num(loss_terms(self._yaw)).T.take(samples.tag, 1)
+        facing = products[1::2] + products[2::2]
+        loss = (sides * found.tags.T[3:].take(samples.tag, 1)).sum(axis=0) + found.facing @ facing
+        stretch = np.exp(loss + found.mounts[:, 4].take(self._antenna))
         return points * stretch[:, None], stretch, facing, sides
 
     def _base(self) -> Pose:
         return self._sightings.map_from_base + self._velocity * self.found.delay
 
-    def _normal_equations(self) -> tuple[Floats, Floats]:
-        normal, gradient = self._prior_equations()
+    def _normal_equations(self) -> NormalEquations:
+        equations, fields, samples = self._prior_equations(), self.found.fields, self.samples
         points, stretch, facing, sides = self._geometry()
-        knots, weights = field.interpolation(points)
-        fields, samples, index = self.found.fields, self.samples, self._index
         log_odds, rssi = values = field.evaluate(fields, self._pattern, points)
-        probes = [field.evaluate(fields, self._pattern, points + step) for step in np.eye(3) * _PROBE_M]
-        by_point = (np.stack(probes, axis=-1) - values[..., None]) / _PROBE_M
-
         chance = expit(log_odds)
         variance = np.maximum(chance * (1 - chance), 0.01)
         surplus = samples.rssi_dbm - rssi
         measured = np.isfinite(surplus)
         spread = max(np.sqrt(np.mean(surplus[measured] ** 2)), 1.0) if measured.any() else 1.0
-        equations = (
-            (np.ones(len(samples), bool), variance, (samples.detected - chance) / variance),
-            (measured, 1 / (spread**2 + surplus**2 / 6), surplus),  # weights as for Student's t: fades are deep
+        kinds = (
+            (np.arange(len(samples)), variance, (samples.detected - chance) / variance),
+            (np.flatnonzero(measured), 1 / (spread**2 + surplus**2 / 6), surplus),  # as for Student's t: fades are deep
         )
-        for which, (rows, weight, residual) in enumerate(equations):
-            shared = np.concatenate([index.delay, index.shift, index.facing])
-            columns = np.column_stack([
-                index.mounts[self._antenna[rows]],
-                np.broadcast_to(shared, (rows.sum(), len(shared))),
-                index.tags[samples.tag[rows]],
-                index.fields[which, self._pattern[rows], :1] + knots[rows],
-            ])  # fmt: skip
-            slopes = self._slopes(rows, by_point[which, rows], points[rows], stretch[rows], facing[rows], sides[rows])
-            slopes = np.column_stack([slopes, weights[rows]])
-            slopes, columns = np.ascontiguousarray(slopes), np.ascontiguousarray(columns)
-            add_rows(columns, slopes, self._worth * weight[rows], residual[rows], normal, gradient)
-        return normal, gradient
+        for which, (every, weight, residual) in enumerate(kinds):
+            for rows in np.array_split(every, len(every) // _BATCH + 1):
+                at, pattern = points.T.take(rows, 1), self._pattern[rows]
+                probes = [field.evaluate(fields[which, None], pattern, at.T + step)[0] for step in np.eye(3) * _PROBE_M]
+                by_point = (probes - values[which, rows]) / _PROBE_M
+                slopes = self._slopes(rows, by_point, at, stretch[rows], facing.take(rows, 1), sides.take(rows, 1))
+                knots, shares = field.interpolation(at.T)
+                knots += self._index.fields[which, pattern, 0]
+                unknowns = np.vstack([self._touched.take(rows, 1), knots], dtype=np.int32)
+                equations.add(unknowns, np.vstack([*slopes, shares]), self._worth * weight[rows], residual[rows])
+        return equations
 
     def _slopes(
-        self, rows: Mask, by_point: Floats, points: Floats, stretch: Floats, facing: Floats, sides: Floats
-    ) -> Floats:
-        """The chain rule, from the seeming point back to the unknowns in their order."""
-        inquiry: Ints = self.samples.inquiry[rows]
-        base = self._base()[inquiry]
-        mount_yaw = np.radians([each.yaw_deg for each in self.antennas])[self._antenna[rows]]
-        by_loss = np.einsum("nk,nk->n", by_point, points)
-        by_yaw = by_point[:, 0] * points[:, 1] - by_point[:, 1] * points[:, 0]
-        by_place = by_point * stretch[:, None]
-        turns = self.found.mounts[self._antenna[rows], 3], mount_yaw + base[:, 2]
-        in_mount, in_map = (_rotated(by_place[:, :2], yaw) for yaw in turns)
-        lever = self.position[self.samples.tag[rows], :2] - base[:, :2]
-        by_turn = in_map[:, 0] * lever[:, 1] - in_map[:, 1] * lever[:, 0]
-        by_delay = np.einsum("nk,nk->n", np.column_stack([-in_map, by_turn]), self._velocity[inquiry])
-        mount = -in_mount, -by_place[:, 2], by_yaw, by_loss
-        tag = in_map, by_place[:, 2], by_loss[:, None] * sides
-        return np.column_stack([*mount, by_delay, in_map, by_loss[:, None] * facing, *tag])
+        self, rows: Ints, by_point: Floats, points: Floats, stretch: Floats, facing: Floats, sides: Floats
+    ) -> list[Floats]:
+        """The chain rule, from the seeming point back to the unknowns in their order. Samples are in the last axis."""
+        inquiry, antenna = self.samples.inquiry[rows], self._antenna[rows]
+        base, velocity = self._base().T.take(inquiry, 1), self._velocity.T.take(inquiry, 1)
+        by_loss = (by_point * points).sum(axis=0)
+        by_yaw = by_point[0] * points[1] - by_point[1] * points[0]
+        by_place = by_point * stretch
+        mount_yaw = np.radians([each.yaw_deg for each in self.antennas])[antenna]
+        turns = self.found.mounts[antenna, 3], mount_yaw + base[2]
+        in_mount, in_map = (_rotated(by_place[:2], yaw) for yaw in turns)
+        lever = self.position.T[:2].take(self.samples.tag[rows], 1) - base[:2]
+        by_delay = (in_map[0] * lever[1] - in_map[1] * lever[0]) * velocity[2] - (in_map * velocity[:2]).sum(axis=0)
+        mount = -in_mount, -by_place[2], by_yaw, by_loss
+        return [*mount, by_delay, in_map, by_loss * facing, in_map, by_place[2], by_loss * sides]
 
-    def _prior_equations(self) -> tuple[Floats, Floats]:
+    def _prior_equations(self) -> NormalEquations:
         precision = self._sigmas**-2.0
         # Now and then a survey is plain wrong, so the hold of a tag's prior weakens as the tag moves away.
         strain = np.mean((self.found.tags / self._split(self._sigmas).tags)[:, :3] ** 2, axis=1, keepdims=True)
         self._split(precision).tags[:, :3] /= 1 + strain / 2
-        normal = np.diag(precision)
-        for starts, step in zip(self._index.fields[:, :, 0], _FIELD_STEP, strict=True):
-            for start in starts:
-                normal[start : start + field.KNOTS, start : start + field.KNOTS] = self._roughness / step**2
-        return normal, normal @ (self._prior - self._vector)
+        return NormalEquations(precision[: -self.found.fields.size], self._roughness, self._prior - self._vector)
 
 
 def _rotated(vectors: Floats, yaw: Floats) -> Floats:
-    return transform_points(np.column_stack([np.zeros((len(yaw), 2)), yaw]), vectors)
+    (x, y), cos, sin = vectors, np.cos(yaw), np.sin(yaw)
+    return np.array([cos * x - sin * y, sin * x + cos * y])

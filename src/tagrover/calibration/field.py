@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
+from tagrover.calibration._adjustment import blend
 from tagrover.geometry import Floats, Ints
 from tagrover.sensors.reader import rules_of_thumb
 
@@ -20,24 +21,32 @@ _CORNERS = _STRIDES @ np.indices((2, 2, 2)).reshape(3, -1)
 
 
 def interpolation(points: Floats) -> tuple[Ints, Floats]:
-    """The eight knots around each of (n, 3) points, and their weights."""
-    ahead, left, up = points.T
-    across = np.sqrt(ahead**2 + left**2)
-    polar = 0.5 * np.log(across**2 + up**2 + 1e-6), np.arctan2(np.abs(left), ahead), np.arctan2(np.abs(up), across)
-    lower, sides = [], []
-    for value, axis in zip(polar, _AXES, strict=True):
-        steps = np.clip((value - axis[0]) / (axis[1] - axis[0]), 0, len(axis) - 1 - 1e-4)
-        lower.append(steps.astype(np.intp))
-        sides.append(np.array([1 - (steps - lower[-1]), steps - lower[-1]]))
-    weights = sides[0][:, None, None] * sides[1][:, None] * sides[2]
-    return (_STRIDES @ lower + _CORNERS[:, None]).T, weights.reshape(8, -1).T
+    """The eight knots around each of (n, 3) points, and their weights, both as (8, n)."""
+    first, shares = _cells(points)
+    by_range, by_bearing, by_elevation = np.stack([1 - shares, shares], axis=1)
+    return first + _CORNERS[:, None], (by_range[:, None, None] * by_bearing[:, None] * by_elevation).reshape(8, -1)
 
 
 def evaluate(values: Floats, pattern: Ints | int, points: Floats) -> Floats:
     """(field, pattern, knot) values at points, as (field, n)."""
-    knots, weights = interpolation(points)
-    knots = knots + np.reshape(pattern, (-1, 1)) * KNOTS
-    return np.array([np.einsum("nk,nk->n", each.ravel()[knots], weights) for each in values])
+    (first, shares), blended = _cells(points), np.empty((len(values), len(points)))
+    blend(np.ascontiguousarray(values).reshape(len(values), -1), first + pattern * KNOTS, _CORNERS, shares, blended)
+    return blended
+
+
+def _cells(points: Floats) -> tuple[Ints, Floats]:
+    """The first knot of each point's cell, and the (3, n) shares of the way across it."""
+    ahead, left, up = points.T
+    across = np.sqrt(ahead**2 + left**2)
+    polar = 0.5 * np.log(across**2 + up**2 + 1e-6), np.arctan2(np.abs(left), ahead), np.arctan2(np.abs(up), across)
+    first, shares = np.zeros(len(points), np.intp), np.empty((3, len(points)))
+    for value, axis, stride, share in zip(polar, _AXES, _STRIDES, shares, strict=True):
+        # NaN must not become an index.
+        steps = np.fmin(np.fmax((value - axis[0]) / (axis[1] - axis[0]), 0), len(axis) - 1 - 1e-4)
+        lower = steps.astype(np.intp)
+        first += stride * lower
+        share[:] = steps - lower
+    return first, shares
 
 
 def generic_values(beam_deg: float) -> Floats:

@@ -37,7 +37,7 @@ def demo(*, out: AnyPath = "runs/demo", seed: int = 0, progress: Progress = sile
         known: dict[str, Any] = {"map": shop / "map.yaml", "seed": seed}
         drive = partial(simulate, known_map=True)
         drive(out=drives / "calibration", policy="calibration", store=store, seed=seed, progress=stage("Calibration"))
-        calibrate(drives / "calibration", out=model, progress=stage("Calibration"), **known)
+        calibrate(drives / "calibration", out=model, workers=1, progress=stage("Calibration"), **known)
 
         known |= {"model": model, "catalogue": shop / "catalogue.csv", "zones": shop / "zones.csv"}
         drive(out=drives / "monday", store=store, model=model, seed=seed + 1, progress=stage("Monday"))

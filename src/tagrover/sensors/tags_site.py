@@ -22,7 +22,8 @@ class SiteTags:
 
 def loss_terms(angle: Floats) -> Floats:
     """A tag's loss is a Fourier series in the direction from it to the antenna. These are its five terms, as (n, 5)."""
-    return np.column_stack([np.ones_like(angle), np.cos(angle), np.sin(angle), np.cos(2 * angle), np.sin(2 * angle)])
+    cos, sin = np.cos(angle), np.sin(angle)
+    return np.array([np.ones_like(angle), cos, sin, cos * cos - sin * sin, 2 * sin * cos]).T
 
 
 def landmarks(

@@ -5,31 +5,25 @@ import numpy as np
 from tagrover.geometry import Floats, Ints
 from tagrover.jit import kernel
 
-_READS_PER_LOG = 128  # a product of this many densities fits a double
 _F = np.float32
 
 
 @kernel
-def log_likelihood(candidates: Floats, reads: Floats, first: Ints, coherence: float) -> Floats:
-    """Of each tag's phases against pure noise, (tags, n), for candidates of shape (tags, 3, n).
+def likelihood(candidates: Floats, reads: Floats, spans: Ints, coherence: float, ratio: Floats) -> None:
+    """Multiply `ratio`, (tags, n), by that of each tag's phases against pure noise, for (tags, 3, n) candidates.
 
-    Tag i has `reads[first[i] : first[i + 1]]`, rows of: the antenna's x, y and z, the phase in turns, its turns per
-    metre of range, the read's weight, and the share of the memory that lasts from the read before.
+    Tag i has `reads[spans[i, 0] : spans[i, 1]]`, rows of: the antenna's x, y and z, the phase in turns, its turns per
+    metre of range, the read's weight, and the share of the memory that lasts from the read before. A double holds the
+    product of 280 reads at a coherence of 0.85.
     """
     tags, _, n = candidates.shape
-    total = np.zeros((tags, n))
-    memory_cos, memory_sin, product = np.zeros(n, _F), np.zeros(n, _F), np.ones(n)
+    memory_cos, memory_sin = np.zeros(n, _F), np.zeros(n, _F)
     for tag in range(tags):
-        x, y, z = candidates[tag, 0], candidates[tag, 1], candidates[tag, 2]
+        x, y, z, product = candidates[tag, 0], candidates[tag, 1], candidates[tag, 2], ratio[tag]
         mass = _F(0)
-        for row in range(first[tag], first[tag + 1]):
-            at_x, at_y, at_z, phase, turns_per_m = (
-                reads[row, 0],
-                reads[row, 1],
-                reads[row, 2],
-                reads[row, 3],
-                reads[row, 4],
-            )
+        for row in range(spans[tag, 0], spans[tag, 1]):
+            at_x, at_y, at_z = reads[row, 0], reads[row, 1], reads[row, 2]
+            phase, turns_per_m = reads[row, 3], reads[row, 4]
             weight, lasts = reads[row, 5], reads[row, 6]
             gain = _F(coherence * weight * lasts / max(mass, 1.0))
             mass = lasts * mass + weight
@@ -41,11 +35,6 @@ def log_likelihood(candidates: Floats, reads: Floats, first: Ints, coherence: fl
                 product[j] *= (_F(1) - power) / (_F(1) + power - _F(2) * (real * cos + imaginary * sin))
                 memory_cos[j] = lasts * memory_cos[j] + weight * cos
                 memory_sin[j] = lasts * memory_sin[j] + weight * sin
-            if row + 1 == first[tag + 1] or (row + 1 - first[tag]) % _READS_PER_LOG == 0:
-                for j in range(n):
-                    total[tag, j] += np.log(product[j])
-                    product[j] = 1.0
-    return total
 
 
 @kernel

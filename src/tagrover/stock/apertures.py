@@ -15,7 +15,7 @@ from tagrover.world import Robot
 _USUAL_MHZ = 900.0  # within 4% of every region's band
 _CHANNEL_MHZ = 0.1
 _BELOW_LOUDEST_DB = 18.0
-_READS_MAX = 200
+_READS_MAX = 200  # the product of their likelihoods must fit a double
 _SPACING_M = 0.06  # reads closer together share their reflections, as do all those of a robot that stands
 _PASS_GAP_S = 10.0  # the path is not good to a centimetre across a longer gap
 

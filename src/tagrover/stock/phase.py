@@ -15,11 +15,11 @@ from scipy.special import ndtri
 
 from tagrover.geometry import Floats, Ints, Mask
 from tagrover.progress import Progress, silent
-from tagrover.stock._phase import log_likelihood
+from tagrover.stock._phase import likelihood
 from tagrover.stock.apertures import ApertureIndex, Apertures
 from tagrover.stock.hopping import Offsets, Solver, as_a_cable, channel_offsets, each_its_own
 from tagrover.stock.ledger import Journal
-from tagrover.stock.placement import Placement
+from tagrover.stock.placement import Placement, moments
 from tagrover.world import Robot
 
 _READS_MIN = 6
@@ -58,11 +58,12 @@ def refine_by_phase(
         batch_of = np.cumsum(index.reads[tags]) // _READS_PER_BATCH + np.arange(len(tags)) // _TAGS_PER_BATCH
         for batch in np.split(tags, np.flatnonzero(np.diff(batch_of)) + 1):
             apertures = index.cut(batch)
-            mean, spread, odds = _posterior(apertures, model, position[batch], covariance[batch])
-            good = (odds - _odds_of_echoes(apertures, model, position[batch]) > _ODDS_MIN) & (
-                _area(spread) < _area(covariance[batch])
-            )
-            position[batch[good]], covariance[batch[good]], coherent[batch[good]] = mean[good], spread[good], True
+            search = _Search(apertures, model, position[batch], covariance[batch])
+            useful = np.flatnonzero(search.odds - _odds_of_echoes(apertures, model, position[batch]) > _ODDS_MIN)
+            mean, spread = search.posterior(useful, rounds=2)
+            sharper = _area(spread) < _area(covariance[batch[useful]])
+            good = batch[useful[sharper]]
+            position[good], covariance[good], coherent[good] = mean[sharper], spread[sharper], True
             progress("Refining by phase", (batch[-1] + 1) / (tags[-1] + 1))
     return Placement(position, covariance), coherent
 
@@ -71,12 +72,12 @@ def _learn_reader(apertures: Apertures, position: Floats, covariance: Floats) ->
     """The sign, the channels' offsets and the slope under which the phases are likeliest."""
 
     def evidence(model: PhaseModel) -> float:
-        odds = _posterior(apertures, model, position, covariance, rounds=1)[2]
+        odds = _Search(apertures, model, position, covariance).odds
         return float(np.logaddexp(odds, 0).sum())  # any tag may be incoherent
 
     def joined(sign: int, solve: Solver) -> PhaseModel:
         model = PhaseModel(sign, offsets=channel_offsets(apertures, sign, position, solve))
-        better = _posterior(apertures, model, position, covariance, rounds=1)[0]
+        better = _Search(apertures, model, position, covariance).posterior(np.arange(len(position)), rounds=1)[0]
         return PhaseModel(sign, offsets=channel_offsets(apertures, sign, better, solve))
 
     options = [(PhaseModel(sign), 0) for sign in (1, -1)]
@@ -84,44 +85,57 @@ def _learn_reader(apertures: Apertures, position: Floats, covariance: Floats) ->
         options = [(joined(sign, as_a_cable), 0) for sign in (1, -1)]
         # Offsets that were fitted to these very reads pay for their freedom.
         options += [(free := joined(sign, each_its_own), len(free.offsets)) for sign in (1, -1)]
-    model, _ = max(options, key=lambda option: evidence(option[0]) - option[1])
+    evidences = [evidence(model) for model, _ in options]
+    best = int(np.argmax(np.subtract(evidences, [cost for _, cost in options])))
+    model = options[best][0]
     # Reflections flatten the phase along a pass, which makes tags seem further away. Errors of the path make the
     # likeliest slope flatter still, so it is followed only halfway, and only where the gain is plain.
-    slopes = np.array([evidence(replace(model, slope=slope)) for slope in _SLOPES])
+    slopes = np.array([evidences[best], *(evidence(replace(model, slope=slope)) for slope in _SLOPES[1:])])
     plain = slopes.max() > 1.01 * slopes[0] + _SLOPE_GAIN_MIN
     return replace(model, slope=(1 + _SLOPES[slopes.argmax()]) / 2) if plain else model
 
 
-def _posterior(
-    apertures: Apertures, model: PhaseModel, position: Floats, covariance: Floats, rounds: int = 2
-) -> tuple[Floats, Floats, Floats]:
-    """Each tag's mean and covariance, by adaptive importance sampling, and the log of its odds against noise."""
-    reads, first = _kernel_rows(apertures, model, position)
-    draws = _even_draws()
-    prior = np.linalg.cholesky(covariance)
-    shift, proposal, odds = np.zeros((len(position), 3, 1)), prior, np.zeros(len(position), np.float32)
-    for attempt in range(rounds):
-        candidates = shift.astype(np.float32) + proposal.astype(np.float32) @ draws
-        fit = log_likelihood(candidates, reads, first, _COHERENCE).astype(np.float32)
-        if attempt == 0:
-            odds = fit.max(axis=1) + np.log(np.exp(fit - fit.max(axis=1, keepdims=True)).mean(axis=1))
-        surprise = ((np.linalg.inv(prior).astype(np.float32) @ candidates) ** 2).sum(axis=1) - (draws**2).sum(axis=0)
-        log_weight = fit / (1 + np.maximum(odds, 0)[:, None] / _ODDS_LEVEL_OFF) - 0.5 * surprise
-        weight = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
-        weight /= weight.sum(axis=1, keepdims=True)
-        shift = candidates @ weight[:, :, None]
-        candidates -= shift
-        spread = (candidates * weight[:, None]) @ candidates.transpose(0, 2, 1) + np.eye(3) * _SIGMA_FLOOR_M**2 / 2
-        proposal = np.linalg.cholesky(spread) * 1.3
-    mean = position + shift[:, :, 0]
-    mean[:, 2] = np.maximum(mean[:, 2], 0)
-    return mean, spread, odds
+class _Search:
+    """Adaptive importance sampling. Its first candidates give `odds`, the log of each tag's odds against noise."""
+
+    def __init__(self, apertures: Apertures, model: PhaseModel, position: Floats, covariance: Floats) -> None:
+        self._reads, self._spans = _kernel_rows(apertures, model, position)
+        self._position, self._prior = position, np.linalg.cholesky(covariance).astype(np.float32)
+        self._candidates = self._prior @ _even_draws()
+        self._ratio = _likelihood(self._candidates, self._reads, self._spans)
+        self.odds = np.log(self._ratio.mean(axis=1))
+
+    def posterior(self, tags: Ints, rounds: int) -> tuple[Floats, Floats]:
+        """The mean and covariance of some of the tags."""
+        tempering = (1 / (1 + np.maximum(self.odds[tags, None], 0) / _ODDS_LEVEL_OFF)).astype(np.float32)
+        draws, whitening = _even_draws(), np.linalg.inv(self._prior[tags])
+        shift, spread = _moments(self._candidates[tags], tempering * np.log(self._ratio[tags]).astype(np.float32))
+        for _ in range(1, rounds):
+            candidates = shift + (1.3 * np.linalg.cholesky(spread)).astype(np.float32) @ draws
+            fit = np.log(_likelihood(candidates, self._reads, self._spans[tags])).astype(np.float32)
+            surprise = ((whitening @ candidates) ** 2).sum(axis=1) - (draws**2).sum(axis=0)
+            shift, spread = _moments(candidates, tempering * fit - 0.5 * surprise)
+        mean = self._position[tags] + shift[:, :, 0]
+        mean[:, 2] = np.maximum(mean[:, 2], 0)
+        return mean, spread
+
+
+def _moments(candidates: Floats, log_weight: Floats) -> tuple[Floats, Floats]:
+    weight = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
+    shift, spread = moments(candidates, weight / weight.sum(axis=1, keepdims=True))
+    return shift, spread + np.eye(3) * _SIGMA_FLOOR_M**2 / 2
+
+
+def _likelihood(candidates: Floats, reads: Floats, spans: Ints) -> Floats:
+    ratio = np.ones(candidates.shape[::2])
+    likelihood(candidates, reads, spans, _COHERENCE, ratio)
+    return ratio
 
 
 def _odds_of_echoes(apertures: Apertures, model: PhaseModel, position: Floats) -> Floats:
     """Reflections alone make a phase that wanders with no regard to range. A position has to beat that too."""
-    reads, first = _kernel_rows(apertures, replace(model, slope=0.0), position)
-    return log_likelihood(np.zeros((len(position), 3, 1), np.float32), reads, first, _COHERENCE)[:, 0].clip(0)
+    reads, spans = _kernel_rows(apertures, replace(model, slope=0.0), position)
+    return np.log(_likelihood(np.zeros((len(position), 3, 1), np.float32), reads, spans))[:, 0].clip(0)
 
 
 def _kernel_rows(apertures: Apertures, model: PhaseModel, position: Floats) -> tuple[Floats, Ints]:
@@ -135,7 +149,8 @@ def _kernel_rows(apertures: Apertures, model: PhaseModel, position: Floats) -> t
         0.5 ** (apertures.below_loudest_db / _HALF_WEIGHT_DB),
         np.exp(-apertures.steps_m() / _MEMORY_M),
     )
-    return np.column_stack(columns).astype(np.float32), np.searchsorted(apertures.tag, np.arange(len(position) + 1))
+    spans = np.searchsorted(apertures.tag, np.arange(len(position))[:, None] + [0, 1])
+    return np.column_stack(columns).astype(np.float32), spans
 
 
 def _area(covariance: Floats) -> Floats:

@@ -13,7 +13,7 @@ from tagrover.geometry import Floats, Ints
 from tagrover.progress import Progress, silent
 from tagrover.sensors.reader import ReaderModel
 from tagrover.sensors.tags_strips import Strips
-from tagrover.stock._placement import sum_evidence
+from tagrover.stock._placement import compact, sum_evidence
 from tagrover.stock.ledger import Journal
 from tagrover.stock.sightings import Sightings
 from tagrover.world import Robot
@@ -70,6 +70,13 @@ def place_sighted(
     return placement
 
 
+def moments(points: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The means, (n, d, 1), and covariances of n clouds of (d, k) points, whose k weights each sum to 1."""
+    mean = points @ weight[:, :, None]
+    centred = points - mean
+    return mean, (centred * weight[:, None]) @ centred.transpose(0, 2, 1)
+
+
 class _Sampler:
     def __init__(self, sightings: Sightings, model: ReaderModel, tags: int, effort: float) -> None:
         views = sightings.views()
@@ -83,6 +90,7 @@ class _Sampler:
         self._views = np.stack(columns, axis=1, dtype=np.float32)[self._strips.order]
         self._hit_view = np.argsort(self._strips.order).astype(np.int32)[views.view]
         self._share, self._rssi = views.share, views.rssi_dbm
+        self._table, loudest = compact(model.packed)
         self._first_hit = np.searchsorted(views.tag, np.arange(tags + 1, dtype=np.int32))
         self._hits = np.bincount(views.tag, views.share, tags)
         self._model, self._height = model, z.mean()
@@ -91,6 +99,7 @@ class _Sampler:
         self._floor_m = _SIGMA_FLOOR_M if measured else _SIGMA_FLOOR_WITHOUT_RSSI_M
         self.seen = np.flatnonzero(self._hits)
         self._guess = self._first_guess(views.tag, tags)
+        self._rssi -= loudest
         self._budget = int(max(np.sqrt(effort * min(_LOOK_UPS / len(self.seen), 400**2)), 48))
         draws = np.random.default_rng(0).normal(size=(_ROUNDS, 3, self._budget // 8 * 8))
         self._draws = np.concatenate([draws, -draws], axis=2, dtype=np.float32)
@@ -120,17 +129,15 @@ class _Sampler:
             near = self._strips.spans(mean, _NEAR_M)
             log_weight, offset = self._log_posterior(tags, candidates, near)
             weight = _softened(log_weight + 0.5 * (draws**2).sum(axis=0))
-            shift = steps @ weight[:, :, None]
-            steps -= shift
-            mean = mean + shift[:, :, 0]
-            covariance = (steps * weight[:, None]) @ steps.transpose(0, 2, 1) + np.eye(3) * 0.04**2
+            shift, spread = moments(steps, weight)
+            mean, covariance = mean + shift[:, :, 0], spread + np.eye(3) * 0.04**2
         mean[:, 2] = np.maximum(mean[:, 2], 0)
         return mean + self._origin, covariance + np.eye(3) * self._floor_m**2 / 2, (weight * offset).sum(axis=1)
 
     def _log_posterior(self, tags: Ints, candidates: Floats, near: Ints) -> tuple[Floats, Floats]:
         spans = np.column_stack([self._first_hit[tags], self._first_hit[tags + 1]])
         hits = spans, self._hit_view, self._share, self._rssi
-        sums = sum_evidence(candidates, self._model.packed, self._views, *hits, near, self._budget)
+        sums = sum_evidence(candidates, self._table.ravel(), self._table.shape, self._views, *hits, near, self._budget)
         detected, missed, measured, residual, squared = sums.transpose(1, 0, 2)
         count = self._hits[tags, None].astype(np.float32)
         tempering = _TEMPERING / (1 + count * (_TEMPERING / _INDEPENDENT_HITS))

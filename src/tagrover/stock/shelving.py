@@ -5,7 +5,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from tagrover.geometry import Floats
-from tagrover.stock.placement import Placement
+from tagrover.stock.placement import Placement, moments
 from tagrover.stock.viewpoints import line_of_sight
 from tagrover.world import OccupancyGrid
 
@@ -36,11 +36,9 @@ def pull_to_fixtures(placement: Placement, grid: OccupancyGrid) -> Placement:
         points = (position[rows, :2, None] + steps).transpose(0, 2, 1).reshape(-1, 2)
         column, row = np.clip(grid.to_cells(points) + 1, 0, np.array(room.shape[::-1]) - 1).astype(int).T
         weight = room[row, column].reshape(len(rows), len(density)) * density
-        weight /= weight.sum(axis=1, keepdims=True)
-        shift = steps @ weight[:, :, None]
-        steps -= shift
+        shift, spread = moments(steps, weight / weight.sum(axis=1, keepdims=True))
         position[rows, :2] += shift[:, :, 0]
-        covariance[rows, :2, :2] = (steps * weight[:, None]) @ steps.transpose(0, 2, 1) + np.eye(2) * 1e-3
+        covariance[rows, :2, :2] = spread + np.eye(2) * 1e-3
         covariance[rows, 2, :2] = covariance[rows, :2, 2] = 0
     return Placement(position, covariance)
 
