@@ -132,8 +132,11 @@ def test_an_unreachable_scheduler_gets_one_line(cli, tmp_path):
 
 
 def test_what_cannot_work_is_refused(cluster, monkeypatch):
-    with pytest.raises(tagrover.InputError, match="needs a scheduler's address"):
-        check_runner(None, "tcp://127.0.0.1:port")
+    for address in "tcp://127.0.0.1:port", "", cluster.replace("tcp", "ftp"):
+        with pytest.raises(tagrover.InputError, match="needs a scheduler's address"):
+            check_runner(None, address)
+    with pytest.raises(tagrover.InputError, match="TLS"):
+        check_runner(None, cluster.replace("tcp", "tls"))
     with pytest.raises(tagrover.InputError, match="does not go with --cluster"):
         check_runner(2, cluster)
     monkeypatch.setitem(sys.modules, "distributed", None)

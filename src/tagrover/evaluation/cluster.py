@@ -76,8 +76,10 @@ def _connected(address: str) -> Iterator["Client"]:
             client = Client(address, timeout=_CONNECT_S, set_as_default=False)
         except OSError:
             raise refuse(f"no Dask scheduler answered within {_CONNECT_S} s") from None
-        except (ValueError, TypeError):
+        except ValueError:
             raise refuse("needs a scheduler's address, such as tcp://HOST:8786") from None
+        except (TypeError, RuntimeError) as error:  # Dask's settings for TLS do not suit the address
+            raise refuse(str(error)) from None
         with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
             yield client
     except ModuleNotFoundError as error:
