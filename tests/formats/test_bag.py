@@ -250,11 +250,19 @@ def test_a_split_bag_is_joined_in_order_and_separate_bags_are_not(tmp_path):
         open_drive(folder)
 
 
-def test_limits_on_beams_and_chunks(tmp_path, monkeypatch):
+def test_limit_on_beams(tmp_path):
     with Bag(tmp_path, "mcap-storage") as bag:
         bag.scan(START, np.ones(20_001), step=1e-4)
     with pytest.raises(InputError, match="limit is 20,000"):
         frames(bag)
+
+
+@pytest.mark.parametrize("kind", ["ros1-bz2", "ros1-lz4", "sqlite3-message", "mcap-storage"])
+def test_a_large_chunk_is_read_whole_or_refused(tmp_path, monkeypatch, kind):
+    with Bag(tmp_path, kind) as bag:
+        bag.scan(START, np.ones(20_000), step=1e-4)
+    monkeypatch.setattr(bag_files, "_PIECE", 1000)
+    assert frames(bag)[0].scans[0].ranges.sum() == 20_000
     monkeypatch.setattr(bag_files, "MAX_CHUNK", 50_000)
     with pytest.raises(InputError, match="expands past the limit"):
         frames(bag)

@@ -2,6 +2,8 @@
 
 import gzip
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,11 +14,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tagrover.errors import InputError
+from tagrover.formats.cells import clean_epc, guard_text, parse_date, parse_iso_dates, parse_number, unguard_text
+from tagrover.formats.commands import read_commands
 from tagrover.formats.drive import open_drive
+from tagrover.formats.fixed_setup import read_fixed_setup
 from tagrover.formats.map_server import write_map
+from tagrover.formats.model import read_model, write_model
+from tagrover.formats.recording import BagRecorder
 from tagrover.formats.robot import write_robot
+from tagrover.formats.run import write_summary
+from tagrover.formats.shop import read_catalogue, read_expected, read_zones
+from tagrover.formats.stock import read_stock, write_stock
+from tagrover.jobs.config import load_config
 from tagrover.jobs.inspect import inspect
-from tagrover.world import OccupancyGrid
+from tagrover.sensors.reader import ReaderModel
+from tagrover.stock.listing import StockList
+from tagrover.world import Command, OccupancyGrid
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 EPC = "E28069950000501822244410"
@@ -30,10 +43,19 @@ TEXTS = {
     "poses.tum": "".join(f"{time} 1 2 0 0 0 0 1\n" for time in range(5)),
 }
 SAMPLES = [*TEXTS, "a.log.gz", "reads.csv.gz", "robot.toml", "map.yaml", "map.png", "map.pgm", "recording", *KINDS]
+LISTS = {
+    read_expected: f"epc,gtin,quantity\n{EPC},,\n,00614141123452,3\n,4006381333931,12\nTotal,,15\n",
+    read_catalogue: f'gtin;epc;name\n614141123452;;"Tea; green"\n;{EPC};Caf\u00e9\n',
+    read_zones: "zone,department,x_min (cm),y_min,x_max,y_max,z_max\nA1,Toys,0,1,2,3,\nB,,-1,-1,4.5,4,2\n",
+    read_fixed_setup: "x,y,detections,attempts\n0,0,90,100\n0,1,5,10\n2,0,0,10\n3,1,1,10\n",
+    load_config: '[localization]\nparticles = 2000\nlidar_model = "beam"\n[mapping]\nresolution = 0.1',
+}
+STORED = ["stock.csv", "summary.json", "model.json", "model.npz", "drive.mcap"]
 pieces = st.binary(max_size=8) | st.sampled_from(
     [b"\xff" * 8, b"\0" * 8, b"nan", b"1e999", b"9e99", b"-", b'"', b"\n", b",", b" "]
 )
 edits = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 8) | st.none(), pieces), max_size=4)
+kept = st.just(1.0) | st.floats(0, 1)
 
 
 @pytest.fixture(scope="module", params=SAMPLES)
@@ -61,16 +83,73 @@ def sample(request, tmp_path_factory):
     return file, file.read_bytes(), path
 
 
-@given(edits=edits, kept=st.just(1.0) | st.floats(0, 1))
+def damaged(content, edits, kept):
+    content = bytearray(content)
+    for share, removed, inserted in edits:
+        at = int(share * len(content))
+        content[at : at + (len(inserted) if removed is None else removed)] = inserted
+    return content[: int(kept * len(content))]
+
+
+@given(edits=edits, kept=kept)
 def test_damage_never_gives_a_traceback(sample, edits, kept):
     file, content, path = sample
-    damaged = bytearray(content)
-    for share, removed, inserted in edits:
-        at = int(share * len(damaged))
-        damaged[at : at + (len(inserted) if removed is None else removed)] = inserted
-    file.write_bytes(damaged[: int(kept * len(damaged))])
+    file.write_bytes(damaged(content, edits, kept))
     with suppress(InputError):
         if inspect(path).kind == "drive":
             frames = list(open_drive(path).frames())
             assert len({f"{frame.time:.6f}" for frame in frames}) == len(frames)
             assert all(np.isfinite(frame.odom_from_base).all() for frame in frames if frame.odom_from_base is not None)
+
+
+@pytest.fixture(scope="module", params=[*LISTS, *STORED])
+def other(request, tmp_path_factory):
+    """The same for what `inspect` does not open, with the call that reads it."""
+    folder = tmp_path_factory.mktemp("other")
+    if request.param in LISTS:
+        (file := folder / "list").write_text(LISTS[request.param], encoding="utf-8")
+        read = partial(request.param, file)
+    elif (file := folder / request.param).stem == "model":
+        write_model(folder, ReaderModel.generic(ROBOT.antennas))
+        read = partial(read_model, folder)
+    elif file.stem == "drive":
+        with BagRecorder(folder, ROBOT) as recorder:
+            for frame in random_frames(6):
+                recorder.write(frame, Command(0.3, 0.1))
+        read = partial(read_commands, folder, "/scan")
+    else:
+        stock = StockList.of_epcs([EPC, "AB12"])
+        stock.status[:], stock.position[0], stock.views[0] = "found", 1.5, 3
+        write_stock(folder, stock)
+        write_summary(folder, "count", {})
+        read = partial(read_stock, folder)
+    read()
+    return file, file.read_bytes(), read
+
+
+@given(edits=edits, kept=kept)
+def test_nor_does_damage_to_lists_and_stored_runs(other, edits, kept):
+    file, content, read = other
+    file.write_bytes(damaged(content, edits, kept))
+    with suppress(InputError):
+        assert read() is not None
+
+
+@given(st.text("0123456789-+.,:/ TEZ'\"=bMarPM", max_size=24) | st.text())
+def test_a_cell_gives_a_value_or_a_cause(text):
+    for parse, kind in (clean_epc, str), (parse_number, float), (parse_date, float):
+        with suppress(ValueError):
+            assert isinstance(parse(text), kind)
+
+
+@given(st.datetimes(datetime(1990, 1, 1), datetime(2090, 1, 1)), st.sampled_from(["%Y/%m/%d", "%d.%m.%Y", "%b %d, %Y"]))
+def test_dates_come_back(moment, spelling):
+    seconds = moment.replace(tzinfo=UTC).timestamp()
+    assert parse_date(moment.strftime(f"{spelling} %I:%M:%S.%f %p")) == seconds
+    assert parse_iso_dates([str(moment)]) == parse_iso_dates([f"{moment + timedelta(hours=2)}+02:00"]) == [seconds]
+
+
+@given(st.text("=+-@';a \t"))
+def test_guarded_text_holds_no_formula_and_comes_back(text):
+    assert not any(cell.startswith(tuple("=+-@\t")) for cell in guard_text(text).split(";"))
+    assert unguard_text(guard_text(text)) == text

@@ -112,12 +112,18 @@ def test_tum_lines_are_sorted_and_bad_ones_counted_or_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("radius = ", "not valid TOML"), ("[[antenna]]\nport = 1\nyaw = 3", "antenna.1.yaw: unknown")]
+    ("text", "message"),
+    [("", "is empty"), ("radius = ", "not valid TOML"), ("[[antenna]]\nport = 1\nyaw = 3", "antenna.1.yaw: unknown")],
 )
 def test_robot_file_refusals(tmp_path, text, message):
     (tmp_path / "robot.toml").write_text(text)
     with pytest.raises(InputError, match=message):
         read_robot(tmp_path / "robot.toml")
+
+
+def test_a_robot_file_as_typed_or_pasted(tmp_path):
+    (tmp_path / "robot.toml").write_bytes('drive =\xa0"Omnidirectional"\rradius = 0.3\r'.encode())
+    assert read_robot(tmp_path / "robot.toml") == Robot(drive="omnidirectional", radius=0.3)
 
 
 @given(st.lists(st.floats() | st.floats(0, 20), min_size=1, max_size=30))

@@ -36,6 +36,9 @@ def test_a_damaged_newer_or_pickled_model_is_refused(folder):
         np.savez(arrays, **tables | change)
         with pytest.raises(InputError, match=cause):
             read_model(folder)
+    np.savez_compressed(arrays, chance=np.zeros(1 << 25, np.uint8))
+    with pytest.raises(InputError, match="limit of 200 times"):
+        read_model(folder)
     arrays.write_bytes(arrays.read_bytes()[:1000])
     with pytest.raises(InputError, match="cannot be read"):
         read_model(folder)

@@ -65,3 +65,12 @@ def test_zones_take_units_and_corners_in_any_order(saved):
 def test_accents_give_one_name_however_they_are_encoded(saved):
     zones = read_zones(saved("zone,x_min,y_min,x_max,y_max\nCaf\u00e9,0,0,1,1\nCafe\u0301,1,0,2,1\n"))
     assert zones[0].name == zones[1].name
+
+
+@pytest.mark.parametrize(
+    ("read", "text"),
+    [(read_catalogue, "gtin,name\n614141123452,\n"), (read_zones, "zone,x_min,y_min,x_max,y_max\n,0,0,1,1\n")],
+)
+def test_a_list_without_names_is_refused(saved, read, text):
+    with pytest.raises(InputError, match="names no"):
+        read(saved(text))

@@ -43,7 +43,13 @@ def test_number_spellings(text, value):
 
 @pytest.mark.parametrize(
     "text",
-    ["2025-10-20T09:00:00.5000000-03:00", "2025/10/20 12:00:00.500", "20.10.2025 12:00:00,5", "10/20/25 12:00:00.5 PM"],
+    [
+        "2025-10-20T09:00:00.5000000-03:00",
+        "2025/10/20 12:00:00.500",
+        "20.10.2025 12:00:00,5",
+        "20-Oct-2025 12:00:00.5",
+        "10/20/25 12:00:00.5 PM",
+    ],
 )
 def test_date_spellings(text):
     assert parse_date(text) == NOON + 0.5
@@ -164,9 +170,15 @@ def test_a_tags_optional_columns(saved):
         (f"epc,x,y\n{A},1,2\n{A},1,3\n", "row 3: .* another place in row 2"),
         (f"epc,x,y\n{A},1,\n", "both x and y"),
         (f"epc,x,y,yaw\n{A},1,2,3\n", "yaw_deg or yaw_rad"),
+        (f'epc,x_mm,y\n{A},"1,250",2\n{B},900,2\n', "row 2: x: 1,250 may have a decimal mark or a thousands"),
         (f"id,north,east\n{A},1,2\n", "no x column"),
     ],
 )
 def test_tag_refusals(saved, text, message):
     with pytest.raises(InputError, match=message):
         read_tags(saved(text))
+
+
+def test_part_of_an_epc_at_a_cut_is_no_tag(saved):
+    assert ReadFile(saved(f"time,epc\n1,{A}\n2,{A[:8]}")).epcs.names == [A]
+    assert ReadFile(saved(f"time,epc\n1,{A}\n2,{A[:8]}\n")).epcs.names == [A, A[:8]]

@@ -1,6 +1,12 @@
 import csv
+import json
+import re
+import shutil
 from dataclasses import replace
 from functools import partial
+from urllib.parse import unquote
+from xml.etree import ElementTree
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -9,7 +15,9 @@ from stock.aisle import drive, errors, gtin, save, shelf
 import tagrover
 from tagrover.formats.map_server import write_map
 from tagrover.formats.recording import BagRecorder
+from tagrover.formats.shop import read_catalogue
 from tagrover.formats.stock import read_stock
+from tagrover.formats.table import write_table
 from tagrover.formats.tags import read_tags
 from tagrover.geometry import compose
 from tagrover.sim.catalogue import make_store
@@ -179,3 +187,33 @@ def test_real_stock_take(data, tmp_path):
     take = data / "rfid/stock-take"
     summary = tagrover.count(reads=take / "keonn-run01.csv.gz", expected=take / "expected.csv", out=tmp_path).summary
     assert [summary[status] for status in ("found", "unexpected", "unchecked", "missing")] == [1171, 3844, 174, 0]
+
+
+def test_a_count_replaces_its_previous_one_but_never_its_drive(first, tmp_path):
+    shutil.copytree(first.folder, out := tmp_path / "run")
+    run = tagrover.count(save(tmp_path / "drive", changed()), previous=out, out=out)
+    assert having(run, "missing") == {EPCS[10]}
+    assert rows(tagrover.open_run(run.summary["earlier_run"])) == rows(first)
+    with pytest.raises(tagrover.InputError, match="lies in --out"):
+        tagrover.count(shutil.move(tmp_path / "drive", out), out=out)
+
+
+def test_names_stay_text_in_every_output_and_come_back(first, tmp_path, cli):
+    names = ["=1+1", "<script>alert(1)</script>", "<r>a</r>", "b;@SUM(1)", '-5" & [red]']
+    catalogue = {gtin(number): name for number, name in enumerate(names)}
+    write_table(tmp_path / "names.csv", ["gtin", "name"], catalogue.items())
+    write_table(tmp_path / "zones.csv", ["zone", "x_min", "y_min", "x_max", "y_max"], [[names[1], 0, 0, 99, 9]])
+    (reads := tmp_path / "\x1b[31m.csv").write_text("\n".join(["epc", *EPCS]))
+    lists = {"catalogue": tmp_path / "names.csv", "zones": tmp_path / "zones.csv"}
+    folder = tagrover.count(first.summary["inputs"]["drives"], out=tmp_path / "run", **lists).folder
+
+    for name in "stock.csv", "products.csv":
+        assert read_catalogue(folder / name).items() >= catalogue.items()
+        assert not re.search(r"""[,;]"?(=1|@S|-5")""", (folder / name).read_text())
+    with ZipFile(folder / "stock.xlsx") as workbook:
+        sheet = ElementTree.fromstring(workbook.read("xl/worksheets/sheet1.xml"))
+    assert set(names) <= {text.text for text in sheet.findall(".//{*}is/{*}t")} and not sheet.findall(".//{*}f")
+    (event,) = json.loads((folder / "epcis.json").read_text())["epcisBody"]["eventList"]
+    assert "<" not in event["bizLocation"]["id"] and unquote(event["bizLocation"]["id"]).endswith(names[1])
+    assert names[1] not in (folder / "report.html").read_text()
+    assert "?[31m.csv" in cli("count", "--reads", reads, "--out", tmp_path / "named").stderr

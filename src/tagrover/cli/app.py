@@ -1,6 +1,7 @@
 """The `tagrover` command."""
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -38,9 +39,13 @@ def _root() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no reason to fail
     try:
         app()
     except (InputError, OSError) as error:
         named = InputError(error.strerror or str(error), error.filename) if isinstance(error, OSError) else error
         typer.echo(f"tagrover: {named}", err=True)
         sys.exit(2)
+    except MemoryError:
+        sys.exit("tagrover: out of memory; a coarser map or fewer particles need less")

@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from io import BytesIO
+from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NamedTuple
@@ -20,7 +21,7 @@ from typing import Any, BinaryIO, NamedTuple
 import lz4.frame  # type: ignore[import-untyped]
 
 from tagrover.errors import InputError
-from tagrover.formats.text import FREE_EXPANSION, check_expansion
+from tagrover.formats.text import check_expansion
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -28,6 +29,7 @@ else:
     from backports import zstd
 
 MAX_CHUNK = 256 << 20  # recorders write chunks of about 1 MB
+_PIECE = 8 << 20
 _ROS1_MAGIC, _MCAP_MAGIC, _SQLITE_MAGIC = b"#ROSBAG V2.0\n", b"\x89MCAP0\r\n", b"SQLite format 3\0"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _DECOMPRESSORS = {"bz2": bz2.BZ2Decompressor, "lz4": lz4.frame.LZ4FrameDecompressor, "zstd": zstd.ZstdDecompressor}
@@ -111,9 +113,9 @@ class BagFiles:
                 topics[header["conn"]] = self._note(header["topic"].decode(), kind, "ros1", wanted)
             elif operation == b"\x05" and not nested:
                 if header["compression"] != b"none":  # a plain chunk's records simply follow
-                    content = _unpack(
-                        stream.read(min(size or MAX_CHUNK, MAX_CHUNK)), header["compression"].decode(), file
-                    )
+                    data = stream.read(min(size or MAX_CHUNK, MAX_CHUNK))
+                    length = int.from_bytes(header["size"], "little")
+                    content = _unpack(data, header["compression"].decode(), file, length)
                     yield from self._chunk(self._ros1(BytesIO(content), file, wanted, topics, True), file)
             else:
                 if operation == b"\x03" and header.get("encryptor", b"rosbag/NoEncryptor") != b"rosbag/NoEncryptor":
@@ -155,7 +157,7 @@ class BagFiles:
                 _, _, length, checksum = struct.unpack("<QQQI", stream.read(28))
                 compression, (packed,) = _mcap_text(stream), struct.unpack("<Q", stream.read(8))
                 data = stream.read(min(packed, MAX_CHUNK))
-                content = _unpack(data, compression, file) if compression else data
+                content = _unpack(data, compression, file, length) if compression else data
                 if len(data) < packed or (len(content) == length and checksum in (0, zlib.crc32(content))):
                     yield from self._chunk(self._mcap(BytesIO(content), file, wanted, kinds, topics, True), file)
                 else:
@@ -224,18 +226,24 @@ def _ros1_fields(header: bytes) -> dict[str, bytes]:
     return fields
 
 
-def _unpack(data: bytes, compression: str, file: Path) -> bytes:
+def _unpack(data: bytes, compression: str, file: Path, stated_size: int = 0) -> bytes:
     """As much as can be decompressed. Damaged data gives one byte, which is no record and no message."""
-    decompressor: Any = _DECOMPRESSORS[compression]()
+
+    def pieces() -> Iterator[bytes]:
+        decompressor: Any = _DECOMPRESSORS[compression]()
+        yield decompressor.decompress(data, max_length=_PIECE)
+        while not (decompressor.eof or decompressor.needs_input):
+            yield decompressor.decompress(b"", max_length=_PIECE)
+
     try:
-        content: bytes = decompressor.decompress(data, max_length=FREE_EXPANSION)
-        while not decompressor.eof and not decompressor.needs_input and len(content) <= MAX_CHUNK:
-            content += decompressor.decompress(b"", max_length=len(content))
+        if len(content := next(pieces())) < _PIECE:
+            return content
+        # A large one is measured before it is kept.
+        if stated_size > MAX_CHUNK or any(size > MAX_CHUNK for size in accumulate(map(len, pieces()))):
+            raise InputError(f"a compressed chunk expands past the limit of {MAX_CHUNK >> 20} MB", file)
+        return b"".join(pieces())
     except (OSError, RuntimeError, zstd.ZstdError):
         return b"\0"
-    if len(content) > MAX_CHUNK:
-        raise InputError(f"a compressed chunk expands past the limit of {MAX_CHUNK >> 20} MB", file)
-    return content
 
 
 def _unpack_file(file: Path, target: Path) -> Path:

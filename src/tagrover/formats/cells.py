@@ -1,4 +1,4 @@
-"""One cell of a table as an EPC, a number or a time. Each function raises a ValueError that names the cause."""
+"""One cell of a table as a text, an EPC, a number or a time. Each parser raises a ValueError that names the cause."""
 
 import math
 import re
@@ -10,6 +10,11 @@ _SCIENTIFIC = re.compile(r"\d([.,]\d+E\+?|E\+)\d+")
 _HEX = re.compile(r"[0-9A-F]{4,128}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}([,.])\d{3}(?=[,.])(\1\d{3})*((?!\1)[,.]\d+)?")
 _NOT_GIVEN = {"", "-", "--", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", "\\N"}
+_MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
+_NAMED_MONTH = re.compile(rf"(?i)^(?:(\d\d?)[- ])?({'|'.join(_MONTHS)})[a-z]*(?(1)| (\d\d?),?)[- ](\d{{4}})")
+# A spreadsheet starts a formula at the start of a cell, and in many countries a cell at each semicolon.
+_FORMULA = re.compile(r"(^|;)(?='*[-=+@\t\r])")
+_GUARDED_FORMULA = re.compile(r"(^|;)'(?='*[-=+@\t\r])")
 _DATE = re.compile(
     r"(?P<date>\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4})[T_, ]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(:(?P<second>\d\d([.,]\d+)?))?"
     r" ?(?P<half>[AP]M)? ?(Z|UTC|GMT)?(?P<zone>[-+]\d\d(:?\d\d)?)?",
@@ -17,10 +22,19 @@ _DATE = re.compile(
 )
 
 
+def guard_text(text: str) -> str:
+    """With an apostrophe in front of whatever a spreadsheet would run as a formula."""
+    return _FORMULA.sub(r"\1'", text)
+
+
+def unguard_text(text: str) -> str:
+    return _GUARDED_FORMULA.sub(r"\1", text)
+
+
 def clean_epc(text: str) -> str:
     """Upper-case hex, from any case, with dashes, colons or spaces, `0x`, or as `b'...'`. Empty stays empty."""
     if _HEX.fullmatch(epc := text.upper()):
-        return epc
+        return text if text == epc else epc  # one string, where the caller keeps both
     epc = _unwrapped(text).upper()
     if _SCIENTIFIC.fullmatch(epc):
         raise ValueError(
@@ -56,6 +70,10 @@ def parse_number(text: str) -> float:
         raise ValueError(f"{text[:60]!r} is not a number") from None
 
 
+def may_be_thousands(text: str) -> bool:
+    return bool(re.fullmatch(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}", text.strip()))
+
+
 def is_date(text: str) -> bool:
     return bool(_DATE.fullmatch(_unwrapped(text)))
 
@@ -83,7 +101,7 @@ def parse_iso_dates(texts: Sequence[str]) -> list[float] | None:
 
 
 def _spelled_date(text: str) -> datetime:
-    match = _DATE.fullmatch(" ".join(text.split()))
+    match = _DATE.fullmatch(_NAMED_MONTH.sub(_numbered_month, " ".join(text.split())))
     if not match:
         raise ValueError(f"{text[:60]!r} is not a date and time; write it as 2024-02-01 14:30:05.123, or in seconds")
     first, second, third = map(int, re.split(r"[-/.]", match["date"]))
@@ -103,6 +121,10 @@ def _spelled_date(text: str) -> datetime:
         )
     except ValueError as error:
         raise ValueError(f"{text!r} is not a date and time: {error}") from None
+
+
+def _numbered_month(date: re.Match[str]) -> str:
+    return f"{date[1] or date[3]}.{_MONTHS.index(date[2].lower()) + 1}.{date[4]}"
 
 
 def _unwrapped(text: str) -> str:

@@ -13,6 +13,7 @@ from PIL import Image
 from pydantic import Field, field_validator, model_validator
 
 from tagrover.errors import InputError
+from tagrover.formats.poses import MAX_COORDINATE
 from tagrover.formats.text import read_document
 from tagrover.geometry import Floats, Ints, Mask
 from tagrover.settings import Settings
@@ -33,25 +34,21 @@ class _MapFile(Settings):
 
     model_config = Settings.model_config | {"extra": "ignore"}  # other tools add keys of their own
 
-    @field_validator("mode", mode="before")
-    @classmethod
-    def _any_case(cls, mode: Any) -> Any:
-        return mode.lower() if isinstance(mode, str) else mode
-
     @field_validator("origin", mode="before")
     @classmethod
     def _nan_yaw_is_zero(cls, origin: Any) -> Any:
         """A saver that is given an all-zero quaternion writes `-nan`."""
-        if isinstance(origin, list) and len(origin) == 3 and isinstance(origin[2], str | float):
-            return [*origin[:2], 0.0] if str(origin[2]).lower().lstrip("+-.") == "nan" else origin
+        match origin:
+            case [x, y, str(yaw)] if yaw.lower().lstrip("+-.") == "nan":
+                return x, y, 0.0
         return origin
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         if self.free_thresh > self.occupied_thresh:
             raise ValueError("free_thresh is above occupied_thresh")
-        if max(map(abs, self.origin)) > 1e8:
-            raise ValueError("the origin is beyond the limit of 1e8 m")
+        if max(map(abs, self.origin)) > MAX_COORDINATE:
+            raise ValueError(f"the origin is beyond the limit of {MAX_COORDINATE:g} m")
         return self
 
 
@@ -99,7 +96,7 @@ def _read_yaml(path: Path) -> _MapFile:
         raise InputError("is the map's image; give the YAML file that names it", path)
     text = read_document(path)
     try:
-        values = yaml.safe_load(text)
+        values = yaml.load(text, yaml.BaseLoader)  # plain texts; merge keys would let a short file grow without end
     except yaml.MarkedYAMLError as error:
         place = f"line {error.problem_mark.line + 1}" if error.problem_mark else None
         raise InputError(f"not valid YAML: {error.problem}", path, place) from None

@@ -1,8 +1,6 @@
 """The reader model on disk: `model.json` for its figures, `model.npz` for its tables and tags. Nothing is pickled."""
 
 import json
-import zipfile
-import zlib
 from os import PathLike
 from pathlib import Path
 
@@ -10,6 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from tagrover.errors import InputError
+from tagrover.formats.arrays import read_arrays
+from tagrover.formats.text import read_versioned_json
 from tagrover.sensors.reader import ReaderModel, Trust
 from tagrover.sensors.tags_site import SiteTags
 from tagrover.settings import Settings
@@ -18,7 +18,6 @@ from tagrover.world import Antenna, EpcIndex, TagMap
 FORMAT_VERSION = 1
 FIGURES, ARRAYS = "model.json", "model.npz"
 _TABLES = "chance", "rssi_dbm", "spread_db", "site_chance"
-_BYTES_MAX = 1 << 28
 
 
 class _Figures(Settings):
@@ -46,17 +45,16 @@ def write_model(folder: Path, model: ReaderModel) -> None:
 
 
 def read_model(folder: str | PathLike[str]) -> ReaderModel:
-    figures, path = _read_figures(Path(folder)), Path(folder) / ARRAYS
+    values = read_versioned_json(Path(folder, FIGURES), FORMAT_VERSION, "a reader model")
+    del values["format_version"]
+    figures, path = _Figures.parse(values, Path(folder, FIGURES)), Path(folder, ARRAYS)
+    arrays = read_arrays(path)
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > _BYTES_MAX:
-                raise ValueError("larger than any model")
-        with np.load(path, allow_pickle=False) as arrays:
-            tables = {name: arrays[name].astype(np.float32) for name in _TABLES if name in arrays}
-            site = _site(arrays["epcs"], arrays["tags"].astype(float)) if "epcs" in arrays else None
+        tables = {name: arrays[name].astype(np.float32) for name in _TABLES if name in arrays}
+        site = _site(arrays["epcs"], arrays["tags"].astype(float)) if "epcs" in arrays else None
         chance, rssi, spread = (tables[name] for name in _TABLES[:3])
         _, layers, rows, _ = chance.shape
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"the model's tables cannot be read: {error}", path) from None
     shaped = {each.shape for each in tables.values()} == {(len(figures.beams_deg), layers, rows, rows)}
     chances = np.stack([chance, tables.get("site_chance", chance)]) if shaped else np.nan
@@ -64,18 +62,6 @@ def read_model(folder: str | PathLike[str]) -> ReaderModel:
     if not (sane and layers % 2 and rows % 2):
         raise InputError("the model's tables are damaged", path)
     return ReaderModel(site=site, **(tables | dict(figures)))
-
-
-def _read_figures(folder: Path) -> _Figures:
-    path = folder / FIGURES
-    try:
-        figures = json.loads(path.read_bytes())
-        newer = (version := figures.pop("format_version")) > FORMAT_VERSION
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"not a reader model: it has no readable {FIGURES} from `calibrate`", folder) from None
-    if newer:
-        raise InputError(f"format version {version} needs a newer tagrover", path)
-    return _Figures.parse(figures, path)
 
 
 def _site(epcs: np.ndarray, tags: np.ndarray) -> SiteTags:

@@ -107,7 +107,7 @@ class _EpcNumbers(dict[str, int]):
 
     def __missing__(self, cell: str) -> int:
         epc = clean_epc(cell)
-        number = self[cell] = int(self._epcs.add([epc])[0]) if epc else -1
+        number = self[cell] = self._epcs.number(epc) if epc else -1
         return number
 
 

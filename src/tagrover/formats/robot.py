@@ -5,6 +5,7 @@ from pathlib import Path
 
 import tomli_w
 
+from tagrover.errors import InputError
 from tagrover.formats.toml import read_toml
 from tagrover.world import Robot
 
@@ -12,7 +13,9 @@ ROBOT_FILE = "robot.toml"
 
 
 def read_robot(path: str | PathLike[str]) -> Robot:
-    return Robot.parse(read_toml(path), path)
+    if not (values := read_toml(path)):
+        raise InputError("is empty", path)
+    return Robot.parse(values, path)
 
 
 def write_robot(path: str | PathLike[str], robot: Robot) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 from uuid import uuid4
 
 from tagrover.errors import InputError
+from tagrover.formats.text import read_versioned_json
 from tagrover.interruption import finishing_on_interrupt, is_partial
 
 FORMAT_VERSION = 1
@@ -46,15 +47,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 def open_run(folder: str | PathLike[str]) -> Run:
-    path = Path(folder) / SUMMARY
-    try:
-        summary = json.loads(path.read_bytes())
-        newer = summary["format_version"] > FORMAT_VERSION
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
-        raise InputError(f"not a run folder: it has no readable {SUMMARY} from tagrover", folder) from None
-    if newer:
-        raise InputError(f"format version {summary['format_version']} needs a newer tagrover", path)
-    return Run(Path(folder), summary)
+    return Run(Path(folder), read_versioned_json(Path(folder, SUMMARY), FORMAT_VERSION, "a run folder"))
 
 
 def write_summary(folder: Path, verb: str, entries: Mapping[str, Any]) -> None:

@@ -8,8 +8,9 @@ from os import PathLike
 import numpy as np
 
 from tagrover.errors import InputError
-from tagrover.formats.cells import parse_number
-from tagrover.formats.table import EPC_HEADINGS, read_table
+from tagrover.formats.cells import may_be_thousands, parse_number, unguard_text
+from tagrover.formats.layout import Columns
+from tagrover.formats.table import EPC_HEADINGS, Table, read_table
 from tagrover.formats.tags import read_metres
 from tagrover.stock.epc import check_digit
 from tagrover.stock.labels import Zone
@@ -37,9 +38,7 @@ _ZONES = {
 
 def read_expected(path: str | PathLike[str]) -> Expected:
     """A row is an EPC, or a GTIN with a quantity. An EPC counts once, and quantities add up."""
-    table = read_table(path, _EXPECTED)
-    if "epc" not in table and "gtin" not in table:
-        raise InputError(f"has no epc column, and no column headed any of: {', '.join(_GTIN_HEADINGS)}", path)
+    table = _read_items(path, _EXPECTED)
     epcs, quantities = table.epcs(), Counter[str]()
     by_gtin = [row for row, epc in enumerate(epcs) if not epc]
     gtins = table.parsed("gtin", clean_gtin) if by_gtin else []
@@ -55,8 +54,6 @@ def read_expected(path: str | PathLike[str]) -> Expected:
         quantities[gtin] += amount
     if quantities.total() > MAX_QUANTITY:
         raise InputError(f"the quantities add up to more than the limit of {MAX_QUANTITY:,}", path)
-    if not len(table):
-        raise InputError("lists no items", path)
     return Expected(
         list(dict.fromkeys(epc for epc, amount in zip(epcs, amounts, strict=True) if epc and amount != 0)), quantities
     )
@@ -64,9 +61,7 @@ def read_expected(path: str | PathLike[str]) -> Expected:
 
 def read_catalogue(path: str | PathLike[str]) -> dict[str, str]:
     """Product names by GTIN, and by EPC for tags that hold no GTIN. The first name given for each stands."""
-    table = read_table(path, _CATALOGUE, required=["product"])
-    if "epc" not in table and "gtin" not in table:
-        raise InputError(f"has no epc column, and no column headed any of: {', '.join(_GTIN_HEADINGS)}", path)
+    table = _read_items(path, _CATALOGUE, "product")
     names: dict[str, str] = {}
     for epc, gtin, product in zip(
         table.epcs(), table.parsed("gtin", clean_gtin), table.parsed("product", _name), strict=True
@@ -74,6 +69,8 @@ def read_catalogue(path: str | PathLike[str]) -> dict[str, str]:
         for key in (epc, gtin):
             if key and product:
                 names.setdefault(key, product)
+    if not names:
+        raise InputError("names no product", path)
     return names
 
 
@@ -84,7 +81,10 @@ def read_zones(path: str | PathLike[str]) -> list[Zone]:
     if (open_ended := np.isnan(low + high)[:, :2].any(axis=1)).any():
         raise table.fault(open_ended.argmax(), "needs all of x_min, y_min, x_max and y_max")
     low, high = np.sort([np.nan_to_num(low, nan=-np.inf), np.nan_to_num(high, nan=np.inf)], axis=0)
-    return list(map(Zone, table.parsed("zone", _name), table.parsed("department", _name), low, high))
+    names, departments = table.parsed("zone", _name), table.parsed("department", _name)
+    if not any(names + departments):
+        raise InputError("names no zone", path)
+    return list(map(Zone, names, departments, low, high))
 
 
 def clean_gtin(text: str) -> str:
@@ -97,12 +97,21 @@ def clean_gtin(text: str) -> str:
     return digits and digits.zfill(14)
 
 
+def _read_items(path: str | PathLike[str], columns: Columns, *required: str) -> Table:
+    table = read_table(path, columns, required)
+    if "epc" not in table and "gtin" not in table:
+        raise InputError(f"has no epc column, and no column headed any of: {', '.join(_GTIN_HEADINGS)}", path)
+    if not len(table):
+        raise InputError("lists no items", path)
+    return table
+
+
 def _name(text: str) -> str:
-    return re.sub(r"[\s\x00-\x1f]+", " ", unicodedata.normalize("NFC", text)).strip()
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", unicodedata.normalize("NFC", unguard_text(text))).strip()
 
 
 def _quantity(text: str) -> int | None:
-    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text.strip()):
+    if may_be_thousands(text):
         raise ValueError(f"{text.strip()} may have a decimal mark or a thousands separator; write it without either")
     number = parse_number(text)
     if np.isnan(number):

@@ -1,7 +1,7 @@
 """A count's tables: `stock.csv` and the totals, as CSV files and as one workbook; and `stock.csv` read back."""
 
-import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 from os import PathLike
 from pathlib import Path
 
@@ -9,15 +9,16 @@ import numpy as np
 import xlsxwriter
 
 from tagrover.errors import InputError
+from tagrover.formats.cells import guard_text
 from tagrover.formats.run import open_run
-from tagrover.formats.table import read_table
+from tagrover.formats.table import read_table, write_table
 from tagrover.geometry import Floats
 from tagrover.stock.labels import totals
 from tagrover.stock.listing import Status, StockList
 from tagrover.world import TagMap
 
 STOCK_FILE = "stock.csv"
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_USERS_TEXT = "product", "zone", "department"
 _SHEET_ROWS = 1_048_575  # Excel's limit, less the header
 _WIDTHS = {"epc": 28, "gtin": 16, "serial": 14, "product": 30, "reason": 18, "zone": 16, "department": 16, "check": 26}
 _POSITION, _PREVIOUS = ("x", "y", "z"), ("previous_x", "previous_y", "previous_z")
@@ -36,7 +37,7 @@ def write_stock(folder: Path, stock: StockList) -> None:
         "zones": (["department", "zone", *counts], [*totals(stock, stock.department, stock.zone)]),
     }
     for name, (header, rows) in sheets.items():
-        _write_csv(folder / f"{name}.csv", header, rows)
+        write_table(folder / f"{name}.csv", header, _guarded(header, rows))
     _write_workbook(folder / "stock.xlsx", sheets)
 
 
@@ -89,15 +90,12 @@ def _items(stock: StockList) -> Sheet:
     return list(columns), list(zip(*(column.tolist() for column in columns.values()), strict=True))
 
 
-def _write_csv(path: Path, header: list[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
-        writer.writerows(
-            [f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
-            for row in rows
-        )
+def _guarded(header: list[str], rows: list[Sequence[Cell]]) -> Iterator[list[Cell]]:
+    places, guard = [at for at, heading in enumerate(header) if heading in _USERS_TEXT], cache(guard_text)
+    for row in map(list, rows):
+        for at in places:
+            row[at] = guard(row[at])
+        yield row
 
 
 def _write_workbook(path: Path, sheets: dict[str, Sheet]) -> None:

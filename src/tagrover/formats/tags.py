@@ -6,6 +6,7 @@ from os import PathLike
 import numpy as np
 
 from tagrover.errors import InputError
+from tagrover.formats.cells import may_be_thousands
 from tagrover.formats.poses import MAX_COORDINATE
 from tagrover.formats.table import EPC_HEADINGS, Table, read_table
 from tagrover.geometry import Floats
@@ -47,6 +48,11 @@ def read_tags(path: str | PathLike[str]) -> TagMap:
 
 def read_metres(table: Table, name: str) -> Floats:
     """A column of lengths, in the unit that its heading gives."""
+    if table.units.get(name) in ("cm", "mm"):
+        marked = [cell for cell in table.text(name) if "," in cell or "." in cell]
+        if marked and all(map(may_be_thousands, marked)):
+            cause = f"{name}: {marked[0]} may have a decimal mark or a thousands separator; write it without either"
+            raise table.fault(table.text(name).index(marked[0]), cause)
     return _measure(table, name, _METRES)
 
 

@@ -1,12 +1,15 @@
 """Text files, plain or gzipped, read a block at a time."""
 
 import gzip
+import json
+import re
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from io import TextIOWrapper
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from tagrover.errors import InputError
 
@@ -15,25 +18,38 @@ MAX_DOCUMENT = 1 << 20
 MAX_EXPANSION = 200  # real logs and exports shrink 4 to 30 times
 FREE_EXPANSION = 16 << 20  # characters that any compressed file may hold
 NOT_UTF8 = "not UTF-8 text; save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')"
+_LOOK = 1 << 18
 _BLOCK = 1 << 16
 _PACKED_BLOCK = 1 << 13  # no larger than the decoder's own, so that a cut-off archive loses next to nothing
 
 
 def read_document(path: Path) -> str:
-    """A small file that a person wrote."""
+    """A small file that a person wrote, or pasted from a page with no-break spaces."""
     with path.open("rb") as file:
         content = file.read(MAX_DOCUMENT + 1)
     if len(content) > MAX_DOCUMENT:
         raise InputError(f"larger than the limit of {MAX_DOCUMENT >> 20} MB for a settings or map file", path)
     try:
-        return content.decode("utf-8-sig")
+        return re.sub("\r\n?", "\n", content.decode("utf-8-sig")).replace("\xa0", " ")
     except UnicodeDecodeError:
         raise InputError("not UTF-8 text; save it as UTF-8", path) from None
 
 
+def read_versioned_json(path: Path, version: int, what: str) -> dict[str, Any]:
+    """The file that makes its folder `what`, in this `format_version` or an earlier one."""
+    try:
+        values: dict[str, Any] = json.loads(path.read_bytes())
+        newer = values["format_version"] > version
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(f"not {what}: it has no readable {path.name} from tagrover", path.parent) from None
+    if newer:
+        raise InputError(f"format version {values['format_version']} needs a newer tagrover", path)
+    return values
+
+
 def check_expansion(unpacked: int, packed: int, path: Path) -> None:
     if unpacked > FREE_EXPANSION + MAX_EXPANSION * packed:
-        raise InputError(f"expands more than the limit of {MAX_EXPANSION} times; unpack it first", path)
+        raise InputError(f"expands more than the limit of {MAX_EXPANSION} times", path)
 
 
 def read_lines(path: Path, problems: list[str] | None = None, errors: str = "strict") -> Iterator[str]:
@@ -52,9 +68,10 @@ def _blocks(path: Path, problems: list[str] | None, errors: str) -> Iterator[lis
         rest, size = "", 0
         try:
             if stream is not raw:  # a look at the start spares parsing the first megabytes of a bomb
-                start = raw.read(1 << 16)
-                raw.seek(0)
-                check_expansion(len(zlib.decompressobj(wbits=31).decompress(start)), len(start), path)
+                with suppress(EOFError):
+                    while raw.tell() < _LOOK and stream.read1(1 << 20):
+                        check_expansion(stream.tell(), raw.tell(), path)
+                stream.seek(0)
             while block := text.read(_BLOCK if stream is raw else _PACKED_BLOCK):
                 size += len(block)
                 if stream is not raw:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tagrover.formats.messages import pose_row, stamp_of
+from tagrover.formats.poses import MAX_COORDINATE
 from tagrover.formats.spool import Samples
 from tagrover.geometry import Floats
 
@@ -31,7 +32,7 @@ class TfTree:
         for each in message.transforms:
             link = frame_name(each.header.frame_id), frame_name(each.child_frame_id)
             row = pose_row(each.transform.translation, each.transform.rotation)
-            if not (math.hypot(*row[:3]) < 1e8 and abs(math.hypot(*row[3:]) - 1) < 0.1):
+            if not (math.hypot(*row[:3]) < MAX_COORDINATE and abs(math.hypot(*row[3:]) - 1) < 0.1):
                 self.malformed += 1
             elif static:
                 self._links[link] = row

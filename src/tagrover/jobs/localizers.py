@@ -7,6 +7,7 @@ import numpy as np
 
 from tagrover.errors import InputError
 from tagrover.formats.drive import Drive
+from tagrover.formats.poses import MAX_COORDINATE
 from tagrover.geometry import Pose
 from tagrover.jobs.config import AnyPath
 from tagrover.localization.kidnapping import Detector
@@ -17,14 +18,12 @@ from tagrover.sensors.reader import ReaderModel
 from tagrover.sensors.tags import TagSensor
 from tagrover.world import OccupancyGrid, Robot, TagMap
 
-_START_MAX_M = 1e8
-
 
 def start_pose(start: Sequence[float] | None, grid: OccupancyGrid | None = None) -> Pose | None:
     if start is None:
         return None
     pose = np.array(start, float)
-    if pose.shape != (3,) or not (abs(pose) < _START_MAX_M).all():
+    if pose.shape != (3,) or not (abs(pose) < MAX_COORDINATE).all():
         raise InputError("needs three finite numbers: x and y in metres, and yaw in radians", place="--start")
     if abs(pose[2]) > 2 * np.pi + 0.01:
         raise InputError(f"the yaw is in radians, and {pose[2]:g} looks like degrees", place="--start")

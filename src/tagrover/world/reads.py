@@ -28,11 +28,12 @@ class EpcIndex:
 
     def add(self, epcs: Iterable[str]) -> NDArray[np.int32]:
         """The number of each EPC; a new one gets the next."""
-        epcs = list(epcs)
-        for epc in epcs:
-            if self._numbers.setdefault(epc, len(self.names)) == len(self.names):
-                self.names.append(epc)
-        return self.find(epcs)
+        return np.fromiter(map(self.number, epcs), np.int32)
+
+    def number(self, epc: str) -> int:
+        if (number := self._numbers.setdefault(epc, len(self.names))) == len(self.names):
+            self.names.append(epc)
+        return number
 
     def find(self, epcs: Iterable[str]) -> NDArray[np.int32]:
         """The number of each EPC, or −1."""
