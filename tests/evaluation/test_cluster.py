@@ -81,6 +81,16 @@ def test_a_batch_of_drives_gives_the_same_files_anywhere(verb, results, cluster,
     assert files("cluster", cluster=cluster) == files("processes", workers=2) == files("here", workers=1)
 
 
+def test_demonstrations_are_the_same(cluster, tmp_path):
+    def episodes(name, **runner):
+        run = tagrover.demonstrate(out=tmp_path / name, store="lab", episodes=2, step_limit=30, **runner)
+        return [dict(np.load(file)) for file in sorted(run.folder.glob("episodes/*.npz"))]
+
+    there = episodes("there", cluster=cluster)
+    assert len(there) == 2
+    np.testing.assert_equal(there, episodes("here", workers=1))
+
+
 def test_a_floor_plan_is_found_from_another_working_directory(cluster, shop, tmp_path, cli):
     with chdir(shop):
         flags = "--store", "map.yaml", "--episodes", 1, "--step-limit", 20, "--out", tmp_path / "run"

@@ -1,6 +1,5 @@
 """The figures of many episodes together."""
 
-import csv
 import math
 from collections.abc import Sequence
 from dataclasses import fields
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from tagrover.evaluation.episode import Episode
+from tagrover.formats.table import write_table
 
 _SHARES = "scanned", "scanned_of_readable", "done"
 _OTHER_MEANS = "steps", "steps_total", "collisions", "people_hit", "metres", "metres_to_99", "pose_error_mean_m"
@@ -51,10 +51,8 @@ def episode_row(episode: Episode) -> dict[str, Any]:
 
 
 def write_episodes(path: Path, rows: Sequence[dict[str, Any]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(rows[0])
-        writer.writerows([round(cell, 6) if isinstance(cell, float) else cell for cell in row.values()] for row in rows)
+    cells = ([round(cell, 6) if isinstance(cell, float) else cell for cell in row.values()] for row in rows)
+    write_table(path, list(rows[0]), cells)
 
 
 def _percentile(values: np.ndarray, percent: float) -> float:

@@ -1,6 +1,6 @@
 """Several drives on the parallel runner."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -29,7 +29,7 @@ def map_drives(
     cluster: str | None,
     progress: Progress,
     files: Iterable[AnyPath | None] = (),
-) -> list[Result]:
+) -> Iterator[Result]:
     """`function(number, drive, progress)` for each, up to Ctrl-C. `files` are the others that it opens."""
     for drive in drives:
         Path(drive).stat()  # a mistyped last drive need not wait for the others
@@ -46,7 +46,7 @@ def map_drives(
         files=[Path(file).absolute() for file in opened if file is not None],
     )
     with closing(results):
-        return list(until_interrupted(results))
+        yield from until_interrupted(results)
 
 
 def absolute(path: AnyPath | None) -> Path | None:

@@ -55,11 +55,10 @@ def localize_batch(
     with new_run(out, *drives, *files.values(), config) as folder:
         opened = [*files.values(), *(map_files(files["map"]) if files["map"] else ())]
         results = map_drives(localize_one, drives, workers, cluster, progress, opened)
-        if all(isinstance(result, InputError) for result in results):
-            raise results[0]  # type: ignore[misc]
-        summaries, problems = {}, []
-        for name, result in zip(_names(drives) if len(drives) > 1 else [""], results, strict=False):
+        summaries, problems, refusals = {}, [], []
+        for result, name in zip(results, _names(drives) if len(drives) > 1 else [""], strict=False):
             if isinstance(result, InputError):
+                refusals.append(result)
                 problems.append(f"{name} is left out: {result}")
                 continue
             (folder / name).mkdir(exist_ok=True)
@@ -67,6 +66,8 @@ def localize_batch(
                 (folder / name / file).write_bytes(content)
             summaries[name] = open_run(folder / name).summary
             problems += [f"{name}: {problem}" for problem in summaries[name]["problems"]]
+        if not summaries:
+            raise refusals[0]
         if len(drives) > 1:
             _write_overview(folder, summaries, problems, {"drives": drives} | files)
     return open_run(out)
