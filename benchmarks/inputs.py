@@ -20,7 +20,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from tagrover.formats.drive import open_drive
 from tagrover.formats.messages import ODOMETRY, SCAN, typestore
-from tagrover.formats.reads import read_reads
+from tagrover.formats.reads import ReadFile
 from tagrover.formats.tum import write_tum
 from tagrover.world import Lidar, Robot
 
@@ -64,7 +64,7 @@ def decode_with_rosbags(path):
 
 
 def count_reads(path):
-    return sum(map(len, read_reads(path)))
+    return sum(map(len, ReadFile(path)))
 
 
 def loadtxt(path):

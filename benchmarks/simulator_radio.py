@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tagrover.formats.reads import read_reads
+from tagrover.formats.reads import ReadFile
 from tagrover.formats.robot import read_robot
 from tagrover.formats.tags import read_tags
 from tagrover.formats.tum import read_tum
@@ -28,7 +28,7 @@ class Recording:
     def __init__(self, folder):
         self.robot, self.tags = read_robot(folder.parent / "robot.toml"), read_tags(folder.parent / "tags.csv")
         times, poses = read_tum(folder / "poses.tum")
-        reads = Reads.join(list(read_reads(folder / "reads.csv.gz")))
+        reads = Reads.join(list(ReadFile(folder / "reads.csv.gz")))
         self.start = reads.time[0]
         self.inquiries = int((times[-1] - self.start) / INQUIRY_S)
         self.path = interpolate_poses(self.start + np.arange(2 * self.inquiries + 1) * INQUIRY_S / 2, times, poses)

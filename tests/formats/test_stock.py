@@ -79,3 +79,12 @@ def test_epcis_observes_only_what_was_read(document):
 def test_epcis_follows_the_schema_of_gs1(data, document):
     schema = json.loads((data / "rfid/gs1/EPCIS-JSON-Schema.json").read_text())
     assert not list(jsonschema.Draft7Validator(schema).iter_errors(document))
+
+
+def test_a_long_list_goes_on_in_further_sheets(tmp_path, stock, monkeypatch):
+    monkeypatch.setattr("tagrover.formats.stock.CHUNK", 2)
+    monkeypatch.setattr("tagrover.formats.stock._SHEET_ROWS", 2)
+    write_stock(tmp_path, stock)
+    with ZipFile(tmp_path / "stock.xlsx") as workbook:
+        sheets = [workbook.read(f"xl/worksheets/sheet{n}.xml").decode() for n in (1, 2)]
+    assert [[epc for epc in EPCS if epc in sheet] for sheet in sheets] == [EPCS[:2], EPCS[2:]]

@@ -6,7 +6,7 @@ from pytest import approx
 
 from tagrover.errors import InputError
 from tagrover.formats.cells import clean_epc, parse_date, parse_number
-from tagrover.formats.reads import ReadFile, read_reads
+from tagrover.formats.reads import ReadFile
 from tagrover.formats.table import EPC_HEADINGS, read_table
 from tagrover.formats.tags import read_tags
 from tagrover.world import Reads
@@ -25,7 +25,7 @@ def saved(tmp_path):
 
 
 def all_reads(path):
-    return Reads.join(list(read_reads(path)))
+    return Reads.join(list(ReadFile(path)))
 
 
 @pytest.mark.parametrize("text", ["e280ab", " E2-80-AB ", "e2 80 ab", "b'e280ab'", "0xE280AB", '="E280AB"', "'E280AB"])
@@ -103,7 +103,7 @@ def test_counts_and_frequencies(saved):
 
 def test_chunks_come_in_time_order_with_one_index(saved):
     times = np.random.default_rng(0).permutation(20_000)
-    chunks = list(read_reads(saved("time,epc\n" + "".join(f"{time},{time % 7:024X}\n" for time in times))))
+    chunks = list(ReadFile(saved("time,epc\n" + "".join(f"{time},{time % 7:024X}\n" for time in times))))
     reads = Reads.join(chunks)
     assert len(chunks) > 1 and reads.time.tolist() == list(range(20_000))
     assert [int(reads.epcs.names[tag], 16) for tag in reads.tag] == [time % 7 for time in range(20_000)]

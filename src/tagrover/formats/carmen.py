@@ -51,7 +51,7 @@ class _Survey:
     parameters: dict[str, float] = field(default_factory=dict)  # the numeric PARAMs
     from_slam: bool = False
 
-    def rows(self, *kinds: str) -> Iterator[Floats]:
+    def rows(self, *kinds: str) -> Iterator[np.ndarray]:
         return (rows[np.isin(rows[:, 8], list(map(_KINDS.index, kinds)))] for rows in self.samples)
 
     def range_max(self, kind: str) -> float:
@@ -76,7 +76,8 @@ def open_carmen(path: Path, robot: Robot, problems: list[str]) -> Timeline:
         stated = lidar if lidar and states_mount(lidar) else None
         sign = -1 if stated and stated.upside_down else 1
         optics[kind] = survey.range_max(kind), sign, stated.base_from_sensor if stated else own_mount
-    times = _times(*np.concatenate([rows[:, 6:8].copy() for rows in survey.rows(*kinds)]).T, path, problems)
+    sensed, logged = np.concatenate([rows[:, 6:8].copy() for rows in survey.rows(*kinds)]).T
+    times = _times(sensed, logged, path, problems)
 
     def poses(on_map: bool) -> Iterator[tuple[Floats, Pose]]:
         end = 0

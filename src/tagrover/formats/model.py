@@ -50,7 +50,7 @@ def read_model(folder: str | PathLike[str]) -> ReaderModel:
     figures, path = _Figures.parse(values, Path(folder, FIGURES)), Path(folder, ARRAYS)
     arrays = read_arrays(path)
     try:
-        tables = {name: arrays[name].astype(np.float32) for name in _TABLES if name in arrays}
+        tables: dict = {name: arrays[name].astype(np.float32) for name in _TABLES if name in arrays}
         site = _site(arrays["epcs"], arrays["tags"].astype(float)) if "epcs" in arrays else None
         chance, rssi, spread = (tables[name] for name in _TABLES[:3])
         _, layers, rows, _ = chance.shape

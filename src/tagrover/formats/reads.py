@@ -35,11 +35,6 @@ _NOT_DIGITS = re.compile(r"^\s*(ant|port)\D*|[.,](?=(?!000)\d{3}\b)|,(?=000\b)",
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "µs": 1e6, "ns": 1e9}
 
 
-def read_reads(path: str | PathLike[str]) -> Iterator[Reads]:
-    """The file's reads in time order, in chunks that share one EpcIndex."""
-    return iter(ReadFile(path))
-
-
 class ReadFile:
     """An export, parsed once into a temporary file, so that memory does not grow with its length."""
 
@@ -70,7 +65,7 @@ class ReadFile:
         return len(self._rows)
 
     def __iter__(self) -> Iterator[Reads]:
-        """In time order; reads without a time come last."""
+        """In time order, in chunks that share one EpcIndex; reads without a time come last."""
         for rows in self._rows:
             turns = rows["phase"].astype(float) / (self._turn or np.nan)
             rows["phase"] = (turns - np.floor(turns)) * math.tau

@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from tempfile import SpooledTemporaryFile
 from weakref import finalize
 
@@ -39,7 +38,7 @@ class Spool:
     def read(self, start: int, stop: int) -> np.ndarray:
         rows = np.empty((stop - start, *self._row.shape[1:]), self._row.dtype)
         self._file.seek(start * self._row.nbytes)
-        self._file.readinto(rows.view(np.uint8))
+        self._file.readinto(rows.view(np.uint8).data)
         return rows
 
 
@@ -68,7 +67,7 @@ class Samples:
 def in_time_order(chunks: Iterable[np.ndarray]) -> Spool:
     """Records sorted by their field `time`, with NaN last. Those of one time keep their order."""
     runs, marks, latest, in_order = Spool(), [], -np.inf, True
-    for rows in filter(len, map(_sorted, chunks)):
+    for rows in filter(len, _sorted_runs(chunks)):
         first, last = np.nan_to_num(rows["time"][[0, -1]], nan=np.inf)
         in_order, latest = in_order and first >= latest, last
         marks.append(rows["time"][::256].copy())
@@ -76,16 +75,26 @@ def in_time_order(chunks: Iterable[np.ndarray]) -> Spool:
     if in_order:
         return runs
     # Every run is cut at the same times. The pieces between two cuts are few enough to be sorted in memory.
-    times = np.r_[np.sort(np.concatenate(marks))[:: 8 * CHUNK // 256], np.nan]
-    cuts, start = [], 0
+    cuts = np.r_[np.sort(np.concatenate(marks))[:: 8 * CHUNK // 256], np.nan]
+    pieces, start = [array("q") for _ in range(len(cuts) + 1)], 0
     for rows in runs:
-        cuts.append(start + np.r_[0, rows["time"].searchsorted(times), len(rows)])
+        edges = start + np.r_[0, rows["time"].searchsorted(cuts), len(rows)]
+        for at in np.flatnonzero(np.diff(edges)):
+            pieces[at].extend(edges[at : at + 2])
         start += len(rows)
-    edges = np.transpose(cuts)
-    groups = (map(runs.read, starts[stops > starts], stops[stops > starts]) for starts, stops in pairwise(edges))
-    merged = (_sorted(np.concatenate([runs.read(0, 0), *pieces])) for pieces in groups)
+    merged = (_sorted([*map(runs.read, ends[::2], ends[1::2])]) for ends in pieces if ends)
     return Spool(rows[at : at + CHUNK] for rows in merged for at in range(0, len(rows), CHUNK))
 
 
-def _sorted(rows: np.ndarray) -> np.ndarray:
+def _sorted_runs(chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """The latest rows of each chunk wait for the next, which settles a reader's small disorder at once."""
+    waiting: list[np.ndarray] = []
+    for rows in chunks:
+        run, *waiting = np.split(_sorted([*waiting, rows]), [-CHUNK // 8])
+        yield run
+    yield from waiting
+
+
+def _sorted(parts: list[np.ndarray]) -> np.ndarray:
+    rows = np.frombuffer(b"".join(map(np.ndarray.tobytes, parts)), parts[0].dtype)  # concatenate goes field by field
     return rows if (rows["time"][1:] >= rows["time"][:-1]).all() else rows.take(rows["time"].argsort(kind="stable"))

@@ -1,7 +1,9 @@
 """A count's tables: `stock.csv` and the totals, as CSV files and as one workbook; and `stock.csv` read back."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import xlsxwriter
 from tagrover.errors import InputError
 from tagrover.formats.cells import guard_text
 from tagrover.formats.run import open_run
+from tagrover.formats.spool import CHUNK
 from tagrover.formats.table import read_table, write_table
 from tagrover.geometry import Floats
 from tagrover.stock.labels import totals
@@ -25,14 +28,32 @@ _POSITION, _PREVIOUS = ("x", "y", "z"), ("previous_x", "previous_y", "previous_z
 _SEEN_FROM = "seen_from_x", "seen_from_y"
 
 Cell = str | int | float | None
-Sheet = tuple[list[str], list[Sequence[Cell]]]
+
+
+@dataclass(frozen=True)
+class _Items:
+    """A stock list's rows, which are made a few at a time: a million at once would take 600 MB."""
+
+    stock: StockList
+
+    def __len__(self) -> int:
+        return len(self.stock)
+
+    def __iter__(self) -> Iterator[Sequence[Cell]]:
+        for start in range(0, len(self), CHUNK):
+            columns = _columns(self.stock[start : start + CHUNK]).values()
+            yield from zip(*(column.tolist() for column in columns), strict=True)
+
+
+Rows = _Items | list[Sequence[Cell]]
+Sheet = tuple[list[str], Rows]
 
 
 def write_stock(folder: Path, stock: StockList) -> None:
     """`stock.csv`, `products.csv`, `zones.csv`, and all three as `stock.xlsx`."""
     counts = ["read", *(status.value for status in Status)]
     sheets: dict[str, Sheet] = {
-        "stock": _items(stock),
+        "stock": (list(_columns(stock[:0])), _Items(stock)),
         "products": (["gtin", "product", *counts], [*totals(stock, stock.gtin, stock.product)]),
         "zones": (["department", "zone", *counts], [*totals(stock, stock.department, stock.zone)]),
     }
@@ -68,12 +89,12 @@ def read_tag_map(run: str | PathLike[str]) -> TagMap:
     return tags
 
 
-def _items(stock: StockList) -> Sheet:
+def _columns(stock: StockList) -> dict[str, np.ndarray]:
     def numbers(names: Sequence[str], columns: Floats, digits: int = 3) -> dict[str, np.ndarray]:
         cells = np.where(np.isnan(columns), None, columns.round(digits) + 0.0)  # type: ignore[call-overload]
         return dict(zip(names, cells.reshape(len(stock), len(names)).T, strict=True))
 
-    columns = {
+    return {
         **{"epc": stock.epc, "gtin": stock.gtin, "serial": stock.serial, "status": stock.status},
         **numbers(_POSITION, stock.position),
         **numbers(["sigma_m"], stock.sigma_m),
@@ -87,10 +108,9 @@ def _items(stock: StockList) -> Sheet:
         **numbers(_SEEN_FROM, stock.seen_from, 2),
         **{"views": stock.views},
     }
-    return list(columns), list(zip(*(column.tolist() for column in columns.values()), strict=True))
 
 
-def _guarded(header: list[str], rows: list[Sequence[Cell]]) -> Iterator[list[Cell]]:
+def _guarded(header: list[str], rows: Rows) -> Iterator[list[Cell]]:
     places, guard = [at for at, heading in enumerate(header) if heading in _USERS_TEXT], cache(guard_text)
     for row in map(list, rows):
         for at in places:
@@ -102,15 +122,15 @@ def _write_workbook(path: Path, sheets: dict[str, Sheet]) -> None:
     with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as workbook:
         bold, text = workbook.add_format({"bold": True}), workbook.add_format({"num_format": "@"})
         for name, (header, rows) in sheets.items():
+            remaining = iter(rows)
             for first in range(0, max(len(rows), 1), _SHEET_ROWS):
-                part = rows[first : first + _SHEET_ROWS]
                 sheet = workbook.add_worksheet(f"{name} {first // _SHEET_ROWS + 1}" if first else name)
                 sheet.freeze_panes(1, 0)
-                sheet.autofilter(0, 0, len(part), len(header) - 1)
+                sheet.autofilter(0, 0, min(len(rows) - first, _SHEET_ROWS), len(header) - 1)
                 for column, heading in enumerate(header):
                     sheet.set_column(column, column, _WIDTHS.get(heading, len(heading) + 6))
                     sheet.write_string(0, column, heading, bold)
-                for number, row in enumerate(part, 1):
+                for number, row in enumerate(islice(remaining, _SHEET_ROWS), 1):
                     for column, cell in enumerate(row):
                         if isinstance(cell, str):
                             if cell:
