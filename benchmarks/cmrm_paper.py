@@ -22,7 +22,8 @@ from tagrover.cli.console import show_progress
 from tagrover.evaluation.figures import mean_and_interval
 from tagrover.formats.run import open_run
 from tagrover.jobs.config import Config
-from tagrover.learning.encoders import load_encoder
+from tagrover.learning.paper import steering
+from tagrover.learning.paper.encoders import load_encoder
 from tagrover.learning.weights import Trained
 
 DEMONSTRATION_SEED, EVALUATION_SEED = 1000, 0
@@ -108,7 +109,7 @@ def measured(policy, store, episodes, folder):
             SharedEncoder(model.encoder, None)  # before the threads race to load it
             workers = EPISODES_AT_ONCE
         options = {"episodes": EPISODES_AT_ONCE, "seed": EVALUATION_SEED + len(rows), "workers": workers}
-        with joblib.parallel_config(backend="threading"), patch("tagrover.learning.policy.load_encoder", SharedEncoder):
+        with joblib.parallel_config(backend="threading"), patch.object(steering, "load_encoder", SharedEncoder):
             once(tagrover.evaluate, out, policy=policy, store=store, safety=False, **options)
         rows += csv.DictReader((out / "episodes.csv").read_text().splitlines())
     return rows
@@ -129,7 +130,7 @@ def print_row(*texts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--minutes", type=float, default=0.5, help="of training, for each policy")
+    parser.add_argument("--minutes", type=float, default=2.0, help="of training, for each policy")
     parser.add_argument("--only", nargs="+", metavar="POLICY[:STORE]")
     parser.add_argument("--episodes-max", type=int, default=50, help="for a first look")
     given = parser.parse_args()

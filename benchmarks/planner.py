@@ -20,7 +20,8 @@ from tagrover.evaluation.episode import run_episode
 from tagrover.evaluation.figures import episode_row, mean_and_interval
 from tagrover.evaluation.parallel import parallel_map
 from tagrover.formats.map_server import read_map
-from tagrover.navigation.pilot import make_policy
+from tagrover.jobs.config import Config
+from tagrover.jobs.policies import make_pilot
 from tagrover.navigation.settings import NavigationSettings
 from tagrover.navigation.spatial_map import view_points
 from tagrover.sim import Faults, Simulator, make_store
@@ -53,6 +54,7 @@ CASES = [
     *(Case("plans", store, 5) for store in PLANS),
     Case("plans", "depot", 2, masks=True),
     *(Case("people", store, 6, fault="people") for store in ("concept", "corners", "aisles", "lab")),
+    *(Case("learned", store, 5, "cmrm") for store in (*PLANS, "aisles")),
     Case("baselines", "concept", 20, "lawnmower"),
     Case("baselines", "concept-wide", 50, "lawnmower"),
     Case("baselines", "concept-wide", 20, "random"),
@@ -68,13 +70,13 @@ def drive(case, seed):
     tags = 50_000 if case.store == "supermarket" else None
     store = make_store(maps / PLANS[case.store] if on_plan else case.store, seed, tags=tags, keep_out=keep_out)
     simulator = Simulator(store, seed, Faults().with_named(filter(None, [case.fault])))
-    pilot = make_policy(
+    pilot = make_pilot(
         case.policy,
         store.robot,
+        Config(navigation=NavigationSettings(lane_spacing_m=case.spacing)),
         grid=store.grid if on_plan else None,
         keep_out=keep_out,
         speed_mask=speed,
-        settings=NavigationSettings(lane_spacing_m=case.spacing),
         seed=seed,
     )
     until_99 = {"step_limit": math.inf, "stop_at": 0.99} if case.policy == "lawnmower" else {}
@@ -118,7 +120,7 @@ def draw(path):
     import matplotlib.pyplot as plt
 
     store = make_store("corners", FIRST_SEED)
-    pilot = make_policy("planner", store.robot)
+    pilot = make_pilot("planner", store.robot, Config())
     run_episode(Simulator(store, FIRST_SEED), lambda *_, **__: pilot, step_limit=1100)
     points = view_points(np.array([12.5, 12.5, 0]), 270, 0.1)
     _, (left, right) = plt.subplots(1, 2, figsize=(9, 4.2), layout="constrained")
@@ -134,7 +136,7 @@ def draw(path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path)
-    parser.add_argument("--suites", default="stores,plans,people,baselines,spacing")
+    parser.add_argument("--suites", default="stores,plans,people,learned,baselines,spacing")
     parser.add_argument("--share", type=float, default=1.0, help="of each case's episodes")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--picture", type=Path)

@@ -11,7 +11,8 @@ from tagrover.formats.robot import write_robot
 from tagrover.jobs.config import Config
 from tagrover.learning.actions import carry_out, teacher_actions
 from tagrover.learning.demonstration import Demonstration, DemonstrationLog
-from tagrover.learning.observer import Observer
+from tagrover.learning.paper.observer import Observer
+from tagrover.learning.senses import Senses
 from tagrover.learning.settings import ModelSettings
 from tagrover.sim import side_reading_robot
 from tagrover.world import Command, Estimate, Frame, Scan
@@ -123,7 +124,7 @@ def test_the_pictures_are_centred_on_the_robot_and_turn_with_it():
     ranges[85:96] = 2.0  # something 2 m to the left
     frame = Frame(0.0, scans=(Scan(ranges, 0.0, np.pi / 180, 12.0),))
     for pose in [0.0, 0.0, 0.0], [7.0, -3.0, 2.0]:
-        observer = Observer(ROBOT, ModelSettings(views_m=(6.4,)))
+        observer = Observer(Senses(ROBOT), ModelSettings(views_m=(6.4,)))
         observation = observer.observe(frame, Estimate(0.0, np.array(pose), np.eye(3)))
         left, ahead = np.argwhere(observation.pictures[0, 0] == 0).mean(axis=0)
         assert (left, ahead) == pytest.approx((31.5 + 20, 31.5), abs=1.5)

@@ -8,7 +8,7 @@ from tagrover.errors import InputError
 torch = pytest.importorskip("torch")
 from safetensors.torch import load_file  # noqa: E402
 
-from tagrover.learning.encoders import Encoder, find_weights, load_encoder  # noqa: E402
+from tagrover.learning.paper.encoders import Encoder, find_weights, load_encoder  # noqa: E402
 
 _RENAMED = {
     "transformer.resblocks": "encoder.layers",

@@ -3,7 +3,7 @@ import pytest
 
 import tagrover
 from tagrover.learning.ending import Ending
-from tagrover.learning.observer import Observer
+from tagrover.learning.senses import Senses
 from tagrover.learning.settings import LearningSettings
 from tagrover.navigation.masks import Masks
 from tagrover.navigation.settings import NavigationSettings
@@ -18,12 +18,12 @@ def circle_the_first_rack(racks, faults=None):
     fixtures = [walls(rectangle(0, 0, 14, 8)), *(round_rack(x, 4.0, 0.5) for x in racks)]
     store = Store(fixtures, goods, np.array([5.3, 4.0, np.pi / 2]))
     settings, navigation = LearningSettings(quiet_s=10, patience_s=40), NavigationSettings(reader_wait_s=60)
-    observer = Observer(store.robot, settings.model)
-    ending = Ending(observer, store.robot, Masks(store.robot, navigation), navigation, settings)
+    senses = Senses(store.robot)
+    ending = Ending(senses, Masks(store.robot, navigation), navigation, settings)
     angles = np.arange(0.3, 50, 0.3)
     simulator = Simulator(store, 0, faults, SimulatorSettings(step_s=0.1))
     for frame, truth in drive_route(simulator, 4 + 1.3 * np.c_[np.cos(angles), np.sin(angles)], 0.5):
-        observer.observe(frame, Estimate(frame.time, truth.map_from_base, np.eye(3)))
+        senses.take_in(frame, Estimate(frame.time, truth.map_from_base, np.eye(3)), 1.0)
         if why := ending.reason(frame, truth.map_from_base[:2]):
             return truth.step / 10, why, ending.gaps(truth.map_from_base[:2])
     pytest.fail("the count never ended")

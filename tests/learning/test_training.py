@@ -13,10 +13,11 @@ from tagrover.jobs.config import Config
 
 torch = pytest.importorskip("torch")
 from tagrover.learning.demonstration import Demonstration  # noqa: E402
-from tagrover.learning.network import make_network  # noqa: E402
-from tagrover.learning.observer import Observer  # noqa: E402
-from tagrover.learning.policy import LearnedPolicy  # noqa: E402
-from tagrover.learning.samples import Samples  # noqa: E402
+from tagrover.learning.paper.network import make_network, restore  # noqa: E402
+from tagrover.learning.paper.observer import Observer  # noqa: E402
+from tagrover.learning.paper.samples import PaperSamples  # noqa: E402
+from tagrover.learning.paper.steering import PaperSteering  # noqa: E402
+from tagrover.learning.senses import Senses  # noqa: E402
 from tagrover.learning.settings import LearningSettings  # noqa: E402
 from tagrover.learning.training import Trainer  # noqa: E402
 from tagrover.learning.weights import Trained  # noqa: E402
@@ -35,8 +36,8 @@ def test_seconds_of_training_make_it_drive_better(demos, policy, tiny, tmp_path)
 
 def test_no_episode_is_both_trained_and_validated_on(demos, tiny):
     settings = tiny(1).learning
-    samples = Samples.of(sorted(demos.folder.glob("episodes/*")), settings, demos.folder / "cache")
-    trainer = Trainer(samples, settings.model, settings.training)
+    samples = PaperSamples(sorted(demos.folder.glob("episodes/*")), settings, demos.folder / "cache")
+    trainer = Trainer(samples, settings.training)
     assert len(trainer.validation_episodes) == 2
     assert set(samples.episode[trainer.training_rows]) == set(range(16)) - set(trainer.validation_episodes)
 
@@ -66,13 +67,13 @@ def test_a_policy_drives_on_the_inputs_that_it_was_trained_on(model, demos, tiny
     config, file = tiny(10, steps=3, stride=2, decide_s=3.0, **model), demos.folder / "episodes" / "000000.npz"
     run = tagrover.train(demos.folder, out=tmp_path / "policy", episodes=2, config=config)
     trained, episode = Trained.read(run.folder), Demonstration.read(file)
-    observer, driver = Observer(episode.robot, trained.settings), LearnedPolicy(trained, episode.robot)
+    observer, driver = Observer(Senses(episode.robot), trained.settings), PaperSteering(trained, Senses(episode.robot))
     observations = filter(None, (observer.observe(*step) for step in episode.replay()))
     driven = np.array([driver.act(each) for each in islice(observations, 9)])
 
-    samples, rows = Samples.of([file], config.learning, demos.folder / "cache"), np.arange(9)
-    pictures, history, _ = samples.batch(rows, trained.settings, rows % 2)
-    network = trained.network.cpu()
+    samples, rows = PaperSamples([file], config.learning, demos.folder / "cache"), np.arange(9)
+    pictures, history, _ = samples.batch(rows, rows % 2)
+    network = restore(trained)
     with torch.no_grad():
         np.testing.assert_allclose(driven, network(pictures, network.recall(history)), atol=0.01)
         assert not torch.allclose(*(network(pictures, network.recall(each)) for each in (history, history.flip(1))))
@@ -139,11 +140,12 @@ def test_a_bad_policy_folder_is_named(file, content, cause, policy, tmp_path):
 def test_without_the_extra_the_rest_works_and_the_error_says_what_to_install(demos, policy, tmp_path):
     script = f"""
 import sys
-sys.modules.update(torch=None, safetensors=None, huggingface_hub=None)
+sys.modules.update(torch=None, huggingface_hub=None)
 import tagrover
 for name in tagrover.__all__:
     getattr(tagrover, name)
 tagrover.demonstrate(out="demos", episodes=1, step_limit=5)
+assert tagrover.simulate(policy="cmrm", out="shipped", step_limit=60).summary["metres"] > 0
 for call in (
     lambda: tagrover.train({str(demos.folder)!r}, out="policy"),
     lambda: tagrover.simulate(policy={str(policy.folder)!r}, out="drive"),
@@ -154,4 +156,4 @@ for call in (
         print(error)
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert done.stdout.count("pip install 'tagrover[learn]'") == 2
+    assert done.stdout.count("pip install '.[learn]'") == 2

@@ -5,7 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from tagrover.navigation.pilot import make_policy
+from tagrover.jobs.config import Config
+from tagrover.jobs.policies import make_pilot
 from tagrover.sensors.reader import ReaderModel
 from tagrover.sim import Goods, Store, rack, rectangle, walls
 from tagrover.world import Estimate, OccupancyGrid, State
@@ -29,8 +30,8 @@ def mask(left, bottom, right, top, value):
     return OccupancyGrid(cells, 0.2, np.array([-0.4, -0.4, 0]))
 
 
-def pilot_for(store, name="planner", **options):
-    return make_policy(name, store.robot, **{"model": generic_model(store.robot.antennas)} | options)
+def pilot_for(store, name="planner", settings=None, **options):
+    return make_pilot(name, store.robot, Config().overridden(navigation=settings), **options)
 
 
 def estimate_at(time, pose, state=State.TRACKING):

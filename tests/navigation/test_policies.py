@@ -7,12 +7,13 @@ import pytest
 from navigation.floors import drive, estimate_at, mask, pilot_for, shop
 
 from tagrover.errors import InputError
-from tagrover.navigation.pilot import POLICIES, Pilot, make_policy
+from tagrover.jobs.policies import NAMES
+from tagrover.navigation.pilot import Pilot, make_policy
 from tagrover.navigation.settings import NavigationSettings
 from tagrover.sim import Faults, Simulator, rectangle, walls
 from tagrover.world import STOP, Command, Lidar, OccupancyGrid, Robot, State
 
-every_policy = pytest.mark.parametrize("name", POLICIES)
+every_policy = pytest.mark.parametrize("name", NAMES)
 
 
 @every_policy

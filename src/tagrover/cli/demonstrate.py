@@ -23,7 +23,8 @@ def demonstrate(
     scan_topics: flags.ScanTopics = None,
     odom_topic: flags.OdomTopic = None,
     command_topic: Annotated[str | None, Option(metavar="TOPIC", help="A bag's velocity commands.")] = None,
-    workers: Annotated[int | None, Option(metavar="N", help="Processes. Default: one for each core.")] = None,
+    workers: flags.Workers = None,
+    cluster: flags.Cluster = None,
     config: flags.Config = None,
 ) -> None:
     """Collect demonstrations for `train`."""

@@ -9,7 +9,7 @@ from tagrover.cli import flags
 from tagrover.cli.console import conclude, show_progress
 
 Policy = Annotated[
-    str, Option(metavar="NAME|PATH", help="planner, lawnmower, random, calibration, or a run folder of `train`.")
+    str, Option(metavar="NAME|PATH", help="planner, cmrm, lawnmower, random, calibration, or a run folder of `train`.")
 ]
 Store = Annotated[
     str,

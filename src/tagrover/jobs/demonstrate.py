@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,10 @@ from tagrover.errors import InputError
 from tagrover.evaluation.parallel import parallel_map
 from tagrover.formats.commands import read_commands
 from tagrover.formats.drive import open_drive
-from tagrover.formats.robot import read_robot
 from tagrover.formats.run import Run, new_run, open_run, write_summary
 from tagrover.jobs.config import AnyPath, Config
 from tagrover.jobs.scenario import Scenario
-from tagrover.learning.cache import digest
+from tagrover.learning.cache import beside, digest
 from tagrover.learning.demonstration import EPISODES, Demonstration, DemonstrationLog
 from tagrover.localization.slam import ScanMatchingLocalizer
 from tagrover.progress import Progress, silent
@@ -38,6 +38,7 @@ def demonstrate(
     odom_topic: str | None = None,
     command_topic: str | None = None,
     workers: int | None = None,
+    cluster: str | None = None,
     config: AnyPath | Config | None = None,
     progress: Progress = silent,
 ) -> Run:
@@ -46,13 +47,13 @@ def demonstrate(
     A simulated episode ends with the last tag, as in the CMRM paper. After an interruption, the same call goes on.
     """
     bags = [bags] if isinstance(bags, str | PathLike) else bags
-    if bags and (store, episodes, step_limit) != (None, None, None):
-        raise InputError("--store, --episodes and --step-limit are for simulated episodes; leave them out, or the bags")
+    if bags and (store, episodes, step_limit, cluster) != (None,) * 4:
+        raise InputError("--store, --episodes, --step-limit and --cluster are for simulated episodes, and not for bags")
     if not bags and (scan_topics or odom_topic or command_topic):
         raise InputError("topics are chosen for bags, and none is given")
     if episodes is not None and episodes < 1:
         raise InputError(f"needs at least 1, not {episodes}", place="--episodes")
-    with new_run(out) as folder:
+    with new_run(out, *bags or (), store, robot, config) as folder:
         if bags:
             sources, problems = [str(bag) for bag in bags], list[str]()
             for number, bag in enumerate(bags):
@@ -61,29 +62,35 @@ def demonstrate(
             about: dict[str, Any] = {"inputs": {"bags": sources, "robot": robot}, "problems": problems}
         else:
             scenario = Scenario.of(
-                store or "concept", "planner", robot, None, None, None, False, None, None, step_limit, None, config
+                store or "concept", "planner", robot, known_map=False, step_limit=step_limit, config=config
             )
             seeds = range(seed, seed + (episodes or 100))
             sources, about = [f"seed {each}" for each in seeds], scenario.record(seed)
-            kept = Path(out).resolve().with_name(f".{Path(out).resolve().name}.{digest(about, scenario.robot, seeds)}")
-            _collect(scenario, seeds, kept, workers, progress)
+            kept = beside(Path(out), digest(about, scenario.robot, seeds))
+            _collect(scenario, seeds, kept, workers, cluster, progress)
             shutil.move(kept, folder / EPISODES)
         write_summary(folder, "demonstrate", _write_report(folder, sources, about.get("problems", [])) | about)
     return open_run(out)
 
 
-def _collect(scenario: Scenario, seeds: range, folder: Path, workers: int | None, progress: Progress) -> None:
-    def drive(seed: int) -> None:
-        if not (path := folder / f"{seed - seeds[0]:06}.npz").exists():
-            simulator = scenario.simulator(seed)
-            log = DemonstrationLog(simulator.store.robot)
-            scenario.drive(
-                simulator, seed, stop_at=1.0, watch=lambda frame, _, step: log.add(frame, step.estimate, step.command)
-            )
-            log.demonstration().write(path)
+def _collect(
+    scenario: Scenario, seeds: range, folder: Path, workers: int | None, cluster: str | None, progress: Progress
+) -> None:
+    def drive(seed: int) -> Demonstration:
+        simulator = portable.simulator(seed)
+        log = DemonstrationLog(simulator.store.robot)
+        portable.drive(
+            simulator, seed, stop_at=1.0, watch=lambda frame, _, step: log.add(frame, step.estimate, step.command)
+        )
+        return log.demonstration()
 
     scenario.simulator(seeds[0])  # a bad store is refused before any worker starts
-    list(parallel_map(drive, seeds, workers, progress, "Episodes"))
+    portable, files = scenario.portable()
+    paths = {seed: folder / f"{number:06}.npz" for number, seed in enumerate(seeds)}
+    due = [seed for seed in seeds if not paths[seed].exists()]
+    with closing(parallel_map(drive, due, workers, progress, "Episodes", cluster=cluster, files=files)) as driven:
+        for seed, demonstration in zip(due, driven, strict=True):
+            demonstration.write(paths[seed])
 
 
 def _import(
@@ -96,8 +103,7 @@ def _import(
     progress: Progress,
 ) -> Demonstration:
     """Poses come from scan matching, as they do when a policy drives an unknown shop."""
-    body = None if robot is None else read_robot(robot)
-    drive = open_drive(bag, robot=body, scan_topics=scan_topics, odom_topic=odom_topic, progress=progress)
+    drive = open_drive(bag, robot=robot, scan_topics=scan_topics, odom_topic=odom_topic, progress=progress)
     if not drive.has_scans:
         raise InputError("has no lidar scans, which a policy drives by", bag)
     commands = read_commands(bag, drive.timeline.sources["scans"].split(", ")[0], command_topic)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,6 @@ from tagrover.errors import InputError
 from tagrover.evaluation.episode import Episode, PolicyFactory
 from tagrover.evaluation.figures import episode_row, summarize, write_episodes
 from tagrover.evaluation.parallel import parallel_map
-from tagrover.formats.map_server import map_files
 from tagrover.formats.run import Run, new_run, open_run, write_summary
 from tagrover.interruption import until_interrupted
 from tagrover.jobs.config import AnyPath, Config
@@ -18,7 +16,7 @@ from tagrover.jobs.policies import is_learned
 from tagrover.jobs.scenario import Scenario
 from tagrover.progress import Progress, silent
 from tagrover.report.page import Plot, Section, Table, write_page
-from tagrover.sim import STORE_NAMES, Faults, Store
+from tagrover.sim import Faults, Store
 
 _FIGURES = {
     "scanned": ("Scanned", ".2%"),
@@ -66,7 +64,7 @@ def evaluate(
         store, policy, robot, model, keep_out, speed_mask, known_map, goods, faults, step_limit, safety, config
     )
     name = scenario.simulator(seed).store.name  # a bad store is refused before any worker starts
-    (portable, files), endless = _portable(scenario), is_learned(policy) and step_limit != 0
+    (portable, files), endless = scenario.portable(), is_learned(policy) and step_limit != 0
 
     def drive(n: int) -> tuple[Episode, dict[str, Any]]:
         return portable.drive(portable.simulator(n), n, endless)
@@ -93,18 +91,6 @@ def describe(summary: dict[str, Any]) -> list[tuple[str, str, str]]:
         for key, (label, style) in _FIGURES.items()
         if summary[key] is not None
     ]
-
-
-def _portable(scenario: Scenario) -> tuple[Scenario, list[Path]]:
-    """With absolute paths for what each episode opens itself, which is a floor plan and a policy of the user's."""
-    store, policy, files = scenario.store, scenario.policy, []
-    if not isinstance(store, Store) and store not in STORE_NAMES:
-        store = Path(store).absolute()
-        files += map_files(store)
-    if not callable(policy) and is_learned(policy) and Path(policy).exists():
-        policy = Path(policy).absolute()
-        files.append(policy if policy.is_dir() else policy.parent)
-    return replace(scenario, store=store, policy=policy), files
 
 
 def _write_report(path: Path, title: str, summary: dict[str, Any], rows: list[dict[str, Any]]) -> None:

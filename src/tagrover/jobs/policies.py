@@ -1,36 +1,54 @@
-"""From `--policy NAME|PATH` to a pilot. PyTorch is imported only for a learned policy."""
+"""From `--policy NAME|PATH` to a pilot. PyTorch is imported only for the paper's networks."""
 
-from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tagrover.errors import InputError
+from tagrover.extras import require_extra
 from tagrover.jobs.config import AnyPath, Config
-from tagrover.learning.settings import CONFIG_FILE, WEIGHTS_FILE
+from tagrover.learning.agenda import Agenda
+from tagrover.learning.ending import Ending
+from tagrover.learning.polar.steering import PolarSteering, network_chooser
+from tagrover.learning.policy import LearnedPolicy, Steering
+from tagrover.learning.senses import Senses
+from tagrover.learning.weights import CONFIG_FILE, SHIPPED, WEIGHTS_FILE, Trained
 from tagrover.navigation.masks import Masks
 from tagrover.navigation.pilot import POLICIES, Pilot, make_policy
 from tagrover.sensors.reader import ReaderModel
 from tagrover.world import OccupancyGrid, Robot
 
-if TYPE_CHECKING:
-    from tagrover.learning.weights import Trained
+NAMES = (*POLICIES, "cmrm")
 
 
-def require_learn_extra(what: str) -> None:
-    if not all(map(find_spec, ("torch", "safetensors", "huggingface_hub"))):
-        raise InputError(f"{what} needs PyTorch; install it with: pip install 'tagrover[learn]'")
+def require_torch(purpose: str) -> None:
+    require_extra("learn", "torch", "huggingface_hub", purpose=purpose)
 
 
 def is_learned(policy: object) -> bool:
     return not callable(policy) and policy not in POLICIES
 
 
+def own_folder(policy: object) -> Path | None:
+    """Of a policy that the user trained. A name beats a folder of that name."""
+    if policy in NAMES or not isinstance(policy, str | PathLike):
+        return None
+    path = Path(policy)
+    return path.parent if path.name in (CONFIG_FILE, WEIGHTS_FILE) else path
+
+
 def check_policy(policy: AnyPath, config: Config) -> None:
     """Refuse a policy that cannot drive before any work starts, and fetch its encoder."""
-    if is_learned(policy) and (settings := _read(policy).settings).uses_encoder:
-        from tagrover.learning.encoders import find_weights
+    if not is_learned(policy):
+        return
+    if (trained := _read(policy)).settings.network == "polar":
+        network_chooser(trained)
+        return
+    from tagrover.learning.paper.encoders import find_weights
+    from tagrover.learning.paper.network import restore
 
-        find_weights(settings.encoder, config.learning.encoder_folder)
+    restore(trained)
+    if trained.settings.uses_encoder:
+        find_weights(trained.settings.encoder, config.learning.encoder_folder)
 
 
 def make_pilot(
@@ -58,31 +76,24 @@ def make_pilot(
             settings=navigation,
             seed=seed,
         )
-    trained, masks = _read(policy), Masks(robot, navigation, keep_out, speed_mask)
-    from tagrover.learning.policy import LearnedPolicy
+    trained, senses, agenda = _read(policy), Senses(robot, grid, keep_out, model), None
+    if trained.settings.network == "polar":
+        agenda = Agenda(senses, navigation.required_dose)
+        steering: Steering = PolarSteering(network_chooser(trained), senses, agenda, trained.settings.decide_s)
+    else:
+        from tagrover.learning.paper.steering import PaperSteering
 
-    learned = LearnedPolicy(
-        trained,
-        robot,
-        grid=grid,
-        masks=masks,
-        model=model,
-        navigation=navigation,
-        settings=config.learning,
-        endless=endless,
-    )
+        steering = PaperSteering(trained, senses, config.learning.encoder_folder)
+    ending = Ending(senses, Masks(robot, navigation, keep_out, speed_mask), navigation, config.learning, agenda)
+    learned = LearnedPolicy(steering, ending, endless)
     return Pilot(learned, robot, keep_out=keep_out, speed_mask=speed_mask, settings=navigation)
 
 
-def _read(policy: AnyPath) -> "Trained":
-    path = Path(policy)
-    folder = path.parent if path.name in (CONFIG_FILE, WEIGHTS_FILE) else path
+def _read(policy: AnyPath) -> Trained:
+    folder = own_folder(policy) or SHIPPED
     if not (folder / CONFIG_FILE).is_file():
-        cause = (
-            f"no policy is named {str(policy)!r}; choose from {', '.join(POLICIES)}, or give a run folder of `train`"
-        )
+        cause = f"no policy is named {str(policy)!r}; choose from {', '.join(NAMES)}, or give a run folder of `train`"
         raise InputError(cause, place="--policy")
-    require_learn_extra("a learned policy")
-    from tagrover.learning.weights import Trained
-
-    return Trained.read(folder)
+    if (trained := Trained.read(folder)).settings.network != "polar":
+        require_torch("a policy with the paper's network")
+    return trained

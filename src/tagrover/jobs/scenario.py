@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from tagrover.errors import InputError
 from tagrover.evaluation.episode import Episode, PolicyFactory, run_episode
-from tagrover.formats.map_server import read_map
+from tagrover.formats.map_server import map_files, read_map
 from tagrover.formats.model import read_model
 from tagrover.formats.robot import read_robot
 from tagrover.interruption import is_partial
 from tagrover.jobs.config import AnyPath, Config, load_config
-from tagrover.jobs.policies import check_policy, is_learned, make_pilot
+from tagrover.jobs.policies import check_policy, make_pilot, own_folder
 from tagrover.navigation.pilot import Pilot
 from tagrover.sensors.reader import ReaderModel
 from tagrover.sim import STORE_NAMES, Faults, Simulator, Store, make_store
@@ -82,12 +82,23 @@ class Scenario:
             math.inf if step_limit == 0 else step_limit,
             settings,
             {"store": store.name if isinstance(store, Store) else store} | files,
-            (*files.values(), config, None if store in STORE_NAMES else store, policy if is_learned(policy) else None),
+            (*files.values(), config, None if store in STORE_NAMES else store, own_folder(policy)),
         )
 
     @property
     def policy_name(self) -> str:
         return getattr(self.policy, "__name__", "custom") if callable(self.policy) else str(self.policy)
+
+    def portable(self) -> tuple[Self, list[Path]]:
+        """With absolute paths, and those that each episode opens itself: a floor plan's, and a user's policy."""
+        store, policy, files = self.store, self.policy, list[Path]()
+        if not isinstance(store, Store) and store not in STORE_NAMES:
+            store = Path(store).absolute()
+            files += map_files(store)
+        if folder := own_folder(policy):
+            policy = folder.absolute()
+            files.append(policy)
+        return replace(self, store=store, policy=policy), files
 
     def simulator(self, seed: int) -> Simulator:
         if seed < 0:

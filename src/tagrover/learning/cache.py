@@ -1,15 +1,33 @@
 """Files that let interrupted work go on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from pathlib import Path
 from uuid import uuid4
 
+import numpy as np
+from safetensors.numpy import load_file, save
+
+Arrays = dict[str, np.ndarray]
+_VERSION = 2  # raise it when what is made from the same parts changes
+
 
 def digest(*parts: object) -> str:
-    """A name for whatever is made from these parts."""
-    return sha256(repr(parts).encode()).hexdigest()[:20]
+    """A name for whatever is made from these parts. A path stands for its content."""
+    return sha256(repr([_VERSION, *map(_content, parts)]).encode()).hexdigest()[:20]
+
+
+def _content(part: object) -> object:
+    if not isinstance(part, Path):
+        return part
+    with part.open("rb") as file:
+        return file_digest(file, "sha256").digest()
+
+
+def beside(out: Path, name: str) -> Path:
+    """A hidden folder for the work towards a run."""
+    return out.resolve().with_name(f".{out.resolve().name}.{name}")
 
 
 @contextmanager
@@ -22,3 +40,14 @@ def whole_file(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def keep(path: Path, arrays: Arrays) -> None:
+    with whole_file(path) as draft:
+        draft.write_bytes(save({name: np.ascontiguousarray(each) for name, each in arrays.items()}))
+
+
+def cached(path: Path, make: Callable[[], Arrays]) -> Arrays:
+    if not path.exists():
+        keep(path, make())
+    return load_file(path)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
-from zipfile import BadZipFile
 
 import numpy as np
 
 from tagrover.errors import InputError
+from tagrover.formats.arrays import read_arrays
 from tagrover.geometry import Floats, Ints, Mask, Pose
 from tagrover.learning.cache import whole_file
 from tagrover.world import Command, EpcIndex, Estimate, Frame, Reads, Robot, Scan, State
@@ -64,12 +64,12 @@ class Demonstration:
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        stored = read_arrays(path)
         try:
-            with np.load(path, allow_pickle=False) as stored:
-                if (version := int(stored["version"])) <= VERSION:
-                    robot = Robot.model_validate_json(str(stored["robot"]))
-                    return cls(robot, *(stored[column.name] for column in fields(cls)[1:]))
-        except (BadZipFile, EOFError, KeyError, TypeError, ValueError):
+            if (version := int(stored["version"])) <= VERSION:
+                robot = Robot.model_validate_json(str(stored["robot"]))
+                return cls(robot, *(stored[column.name] for column in fields(cls)[1:]))
+        except (KeyError, TypeError, ValueError):
             raise InputError("is damaged, or no demonstration from tagrover", path) from None
         raise InputError(f"demonstration version {version} needs a newer tagrover", path)
 

@@ -8,23 +8,22 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from tagrover.errors import InputError
 from tagrover.settings import Settings
 
-CONFIG_FILE, WEIGHTS_FILE = "policy.json", "policy.safetensors"
 LOCAL_GRID = 4  # the FCNs' features are this many tokens square
+_POLAR_KEYS = {"network", "horizon_s", "decide_s", "width"}
 _Width = Annotated[int, Field(ge=1, le=4096)]
 
 
 class ModelSettings(Settings):
     """What a trained policy is. The defaults are the preset `compact`."""
 
-    network: Literal["cmrm", "attention", "fcn", "rirl"] = "cmrm"  # whole, without FCNs, FCNs alone, or the baseline
+    # The paper's: whole, without FCNs, FCNs alone, or its baseline. Or ours, which uses only the keys in _POLAR_KEYS.
+    network: Literal["cmrm", "attention", "fcn", "rirl", "polar"] = "cmrm"
     encoder: Literal["clip", "resnet18"] = "clip"
     action: Literal["waypoint", "velocity"] = "waypoint"
     horizon_s: float = Field(default=2.0, gt=0, le=30)  # a waypoint is where the teacher was this much later
     decide_s: float = Field(default=0.6, gt=0, le=5)
     pixels: int = Field(default=64, ge=32, le=448, multiple_of=32)
-    views_m: tuple[PositiveFloat, ...] = Field(
-        default=(8.0, 24.0), min_length=1, max_length=4
-    )  # the encoder sees the last
+    views_m: tuple[PositiveFloat, ...] = Field((8.0, 24.0), min_length=1, max_length=4)  # the encoder sees the last
     steps: int = Field(default=8, ge=1, le=256)  # T
     stride: int = Field(default=4, ge=1, le=64)  # decisions from one of those steps to the next
     channels: tuple[_Width, ...] = Field(default=(16, 24), min_length=1)
@@ -43,8 +42,13 @@ class ModelSettings(Settings):
     def uses_fcns(self) -> bool:
         return self.network in ("cmrm", "fcn")
 
+    def in_use(self) -> dict[str, object]:
+        return self.model_dump(include=_POLAR_KEYS if self.network == "polar" else None)
+
     @model_validator(mode="after")
     def _sizes_divide(self) -> Self:
+        if self.network == "polar" and self.action != "waypoint":
+            raise ValueError("the polar network's `action` is a waypoint")
         if self.width % self.heads:
             raise ValueError("`heads` must divide `width`")
         if self.pixels % (shrink := LOCAL_GRID << len(self.channels)):
@@ -53,12 +57,15 @@ class ModelSettings(Settings):
 
 
 class TrainingSettings(Settings):
+    # The budget is the last of these three that is given. Only `minutes` depends on the machine's speed.
     minutes: PositiveFloat = 5.0
-    updates: PositiveInt | None = None  # in place of `minutes`, for a result that the machine's speed does not change
+    passes: PositiveFloat | None = None  # over the samples
+    updates: PositiveInt | None = None
     batch: PositiveInt = 64
     learning_rate: PositiveFloat = 2e-3
     weight_decay: NonNegativeFloat = 0.1
     validation_share: float = Field(default=0.1, gt=0, lt=1)  # of the episodes
+    dagger_rounds: int = Field(default=4, ge=1, le=100)
 
 
 class LearningSettings(Settings):
@@ -73,13 +80,18 @@ class LearningSettings(Settings):
         if name not in PRESETS:
             raise InputError(f"no preset is named {name!r}; choose from {', '.join(PRESETS)}", place="--preset")
         tables = {"model": self.model, "training": self.training}
-        return self.overridden(
-            **{key: PRESETS[name].get(key, {}) | table.model_dump(exclude_unset=True) for key, table in tables.items()}
-        )
+        given = {key: table.model_dump(exclude_unset=True) for key, table in tables.items()}
+        if "minutes" in given["training"]:
+            given["training"].setdefault("passes", None)
+        return self.overridden(**{key: PRESETS[name].get(key, {}) | values for key, values in given.items()})
 
 
 PRESETS: dict[str, dict[str, dict[str, object]]] = {
     "compact": {},
+    "polar": {
+        "model": {"network": "polar", "decide_s": 0.3},
+        "training": {"passes": 6, "batch": 128, "learning_rate": 3e-3},
+    },
     "paper": {
         "model": {
             "action": "velocity",

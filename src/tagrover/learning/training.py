@@ -1,4 +1,4 @@
-"""Behavioural cloning (Wu et al., section III-D)."""
+"""Supervised training that can be interrupted, for any of the networks."""
 
 import json
 import math
@@ -6,12 +6,12 @@ import time
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
@@ -19,9 +19,8 @@ from tagrover.errors import InputError
 from tagrover.geometry import Ints
 from tagrover.learning.cache import digest, whole_file
 from tagrover.learning.device import best_device, fast_dtype
-from tagrover.learning.network import Cmrm, Network, make_network
-from tagrover.learning.samples import Samples
 from tagrover.learning.settings import ModelSettings, TrainingSettings
+from tagrover.learning.weights import Trained
 from tagrover.progress import Progress, silent
 
 _CHECKS, _CHECK_EVERY_S = 20, 120.0  # a run is validated and saved at least so many times, and so often
@@ -29,8 +28,27 @@ _VALIDATION_MAX = 2048  # samples
 _WARM_UP = 0.05
 
 
+class Samples(Protocol):
+    """Rows of what a teacher saw and did, for one kind of network."""
+
+    model: ModelSettings
+    key: str  # names the content and the model
+    steps: int  # of the robot, in all
+    episode: Ints  # of each row
+    usable: Ints  # the rows that have an action
+    loss_name: str
+
+    def untrained(self, rows: Ints) -> nn.Module:
+        """A network to train on these rows."""
+
+    def loss(self, network: Any, rows: Ints, rng: np.random.Generator, device: torch.device) -> Tensor: ...
+
+    def constant_loss(self, training: Ints, validation: Ints) -> float:
+        """Of the best network that ignores its input."""
+
+
 class Point(NamedTuple):
-    """Of the learning curves. Both losses are mean squared errors."""
+    """Of the learning curves."""
 
     updates: int
     seconds: float
@@ -43,7 +61,6 @@ class Trainer:
     """Keeps a running mean of the weights, and of that the state that did best on episodes that it never trains on."""
 
     samples: Samples
-    model: ModelSettings
     settings: TrainingSettings
     seed: int = 0
     curve: list[Point] = field(default_factory=list, init=False)
@@ -60,10 +77,7 @@ class Trainer:
         self._validation_rows = rows[held_out][:: math.ceil(held_out.sum() / _VALIDATION_MAX)]
         with torch.random.fork_rng():
             torch.manual_seed(self.seed)
-            network = make_network(self.model)
-        if isinstance(network, Cmrm) and network.reasoner is not None:
-            deviation, network.reasoner.mean = torch.std_mean(self.samples.memory[self.training_rows].float(), 0)
-            network.reasoner.deviation = deviation + 1e-3 + 0.1 * deviation.mean()
+            network = self.samples.untrained(self.training_rows)
         self._live, self._mean, self.best = (deepcopy(network).to(self._device).eval() for _ in range(3))
         self._networks = nn.ModuleDict({"live": self._live, "mean": self._mean, "best": self.best})
         self._optimizer = torch.optim.AdamW(
@@ -72,14 +86,12 @@ class Trainer:
 
     @property
     def constant_loss(self) -> float:
-        """The validation loss of always giving the mean action."""
-        actions = self.samples.actions
-        return float((actions[self._validation_rows] - actions[self.training_rows].mean(0)).square().mean())
+        return self.samples.constant_loss(self.training_rows, self._validation_rows)
 
     def checkpoint(self, folder: Path) -> Path:
-        return folder / f"{digest(self.samples.key, self.model, self.settings, self.seed)}.checkpoint.safetensors"
+        return folder / f"{digest(self.samples.key, self.settings, self.seed)}.checkpoint.safetensors"
 
-    def run(self, folder: Path, progress: Progress = silent) -> Network:
+    def run(self, folder: Path, progress: Progress = silent, task: str = "Training") -> Trained:
         """Train for what is left of the budget, going on from a checkpoint of the same work in `folder`.
 
         Time is this thread's processor time: a busy machine makes a run last longer, and no worse.
@@ -91,18 +103,24 @@ class Trainer:
             losses, share, until_s = [], first, seconds + _CHECK_EVERY_S
             with torch.random.fork_rng():
                 while share < min(first + 1 / _CHECKS, 1) and seconds < until_s:
-                    progress("Training", share)
+                    progress(task, share)
                     began = time.thread_time()
                     losses.append(self._update(updates, share))
                     updates, seconds = updates + 1, seconds + time.thread_time() - began
                     share = self._share(updates, seconds)
             self._validate(Point(updates, seconds, float(np.mean(losses)), self._validation_loss()))
             self._save(checkpoint)
-        progress("Training", 1.0)
-        return self.best
+        progress(task, 1.0)
+        weights = {name: each.contiguous().cpu().numpy() for name, each in self.best.state_dict().items()}
+        return Trained(self.samples.model, weights)
 
     def _share(self, updates: int, seconds: float) -> float:
-        return updates / self.settings.updates if self.settings.updates else seconds / 60 / self.settings.minutes
+        settings = self.settings
+        if settings.updates:
+            return updates / settings.updates
+        if settings.passes:
+            return updates * settings.batch / len(self.training_rows) / settings.passes
+        return seconds / 60 / settings.minutes
 
     def _update(self, number: int, share: float) -> float:
         rng = np.random.default_rng([self.seed, number])
@@ -110,7 +128,7 @@ class Trainer:
         rate = min(0.05 + share / _WARM_UP, 1) * (1 + math.cos(math.pi * share)) / 2
         self._optimizer.param_groups[0]["lr"] = rate * self.settings.learning_rate
         rows = rng.choice(self.training_rows, self.settings.batch)
-        loss = self._loss(self._live.train(), rows, rng.integers(self.model.stride, size=len(rows)))
+        loss = self._loss(self._live.train(), rows, rng)
         self._optimizer.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(self._live.parameters(), 1.0, foreach=True)
@@ -119,20 +137,15 @@ class Trainer:
         blend(list(self._mean.parameters()), list(self._live.parameters()), number)
         return loss.item()
 
-    def _loss(self, network: Network, rows: Ints, lags: Ints) -> Tensor:
-        """Equation 5."""
-        pictures, history, actions = (each.to(self._device) for each in self.samples.batch(rows, self.model, lags))
+    def _loss(self, network: nn.Module, rows: Ints, rng: np.random.Generator) -> Tensor:
         with torch.autocast(self._device.type, torch.bfloat16, enabled=fast_dtype(self._device) == torch.bfloat16):
-            predicted = network(pictures, network.recall(history))
-        return nn.functional.mse_loss(predicted.float(), actions)
+            return self.samples.loss(network, rows, rng, self._device)
 
     @torch.no_grad()
     def _validation_loss(self) -> float:
-        rows = self._validation_rows
+        rows, rng = self._validation_rows, np.random.default_rng(0)
         batches = np.array_split(rows, math.ceil(len(rows) / self.settings.batch))
-        return sum(len(each) * self._loss(self._mean, each, each % self.model.stride).item() for each in batches) / len(
-            rows
-        )
+        return sum(len(each) * self._loss(self._mean, each, rng).item() for each in batches) / len(rows)
 
     def _validate(self, point: Point) -> None:
         if not math.isfinite(point.validation):
@@ -146,7 +159,7 @@ class Trainer:
         moments = {f"{number}.{name}": value for number, state in states for name, value in state.items()}
         tensors = {name: value.contiguous() for name, value in (self._networks.state_dict() | moments).items()}
         with whole_file(path) as draft:
-            save_file(tensors, draft, {"curve": json.dumps(self.curve)})
+            draft.write_bytes(save(tensors, {"curve": json.dumps(self.curve)}))
 
     def _restore(self, path: Path) -> None:
         with safe_open(path, "pt") as file:

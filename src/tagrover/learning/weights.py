@@ -1,33 +1,33 @@
 """A trained policy on disk: `policy.json` says what the network is, and `policy.safetensors` holds its weights."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import torch
+import numpy as np
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from tagrover.errors import InputError
-from tagrover.learning.device import best_device
-from tagrover.learning.network import Network, make_network
-from tagrover.learning.settings import CONFIG_FILE, WEIGHTS_FILE, ModelSettings
+from tagrover.learning.settings import ModelSettings
 
 VERSION = 1
+CONFIG_FILE, WEIGHTS_FILE = "policy.json", "policy.safetensors"
+SHIPPED = Path(__file__).with_name("shipped")
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
     settings: ModelSettings
-    network: Network
+    weights: dict[str, np.ndarray]
+    folder: Path = Path()  # that it was read from
 
     def write(self, folder: Path) -> None:
-        config = {"format_version": VERSION, "model": self.settings.model_dump()}
+        config = {"format_version": VERSION, "model": self.settings.in_use()}
         (folder / CONFIG_FILE).write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
-        save_file(
-            {name: value.contiguous() for name, value in self.network.state_dict().items()}, folder / WEIGHTS_FILE
-        )
+        (folder / WEIGHTS_FILE).write_bytes(save(self.weights))
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -39,10 +39,16 @@ class Trained:
         if newer:
             raise InputError(f"format version {config['format_version']} needs a newer tagrover", folder / CONFIG_FILE)
         settings = ModelSettings.parse(values, folder / CONFIG_FILE)
-        with torch.device("meta"):
-            network = make_network(settings)
         try:
-            network.load_state_dict(load_file(folder / WEIGHTS_FILE), assign=True)
-        except (FileNotFoundError, SafetensorError, RuntimeError):
-            raise InputError(f"is missing or damaged, or does not fit {CONFIG_FILE}", folder / WEIGHTS_FILE) from None
-        return cls(settings, network.to(best_device(), torch.float32).eval())
+            weights = {name: each.astype(np.float32) for name, each in load_file(folder / WEIGHTS_FILE).items()}
+        except (FileNotFoundError, SafetensorError, TypeError):
+            raise InputError("is missing or damaged", folder / WEIGHTS_FILE) from None
+        if not all(np.isfinite(each).all() for each in weights.values()):
+            raise InputError("is damaged: some weights are not numbers", folder / WEIGHTS_FILE)
+        return cls(settings, weights, folder)
+
+    def fitting(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
+        """The weights, which must have these names and shapes."""
+        if shapes != {name: each.shape for name, each in self.weights.items()}:
+            raise InputError(f"does not fit {CONFIG_FILE}", self.folder / WEIGHTS_FILE)
+        return self.weights

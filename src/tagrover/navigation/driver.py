@@ -46,8 +46,8 @@ class Driver(ABC):
         self.pace = Pace()
         self.outcome = "still counting"
         self.home: Floats | None = None  # the start, unless it is set before the first step
-        self._required = -math.log1p(-self.settings.thoroughness)
-        self._least_m = robot.radius + self.settings.margin_m + 0.02
+        self._required = self.settings.required_dose
+        self._least_m = self.settings.least_room(robot.radius)
         self._follower = Follower(robot, self.spatial, self._least_m)
         self._roadmap: Roadmap | None = None
         self._nodes: Nodes = np.empty(0, np.int32)  # the first is behind the robot
@@ -124,7 +124,7 @@ class Driver(ABC):
         if self.home is None:
             self.home = pose[:2].copy()
         if frame.bumped:
-            self._mark_ahead(self.robot.radius + 0.05)
+            self.spatial.mark_bump_ahead(pose, self.robot.radius)
         self.spatial.update(frame, estimate)
         self.rf.update(frame, estimate)
         self.pace.update(frame)
@@ -211,7 +211,3 @@ class Driver(ABC):
         middle = roadmap.nodes_at(np.empty((0, 2)) if through is None else through)
         ends = [roadmap.nearest(place) for place in places if place is not None]
         return roadmap.route_through(np.array([roadmap.nearest(self._pose[:2]), *middle[middle >= 0], *ends], np.int32))
-
-    def _mark_ahead(self, distance: float) -> None:
-        x, y, yaw = self._pose.tolist()
-        self.spatial.mark_bump(x + distance * math.cos(yaw), y + distance * math.sin(yaw))

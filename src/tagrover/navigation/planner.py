@@ -130,9 +130,8 @@ class Planner(Driver):
     def _refresh(self, tour: Tour, on_its_way: Floats | float) -> None:
         """Set what each target still needs. A node counts as passed a little early, so some dose is yet to come."""
         dose = self._dose(tour.survey.cells) + on_its_way
-        short, nearly = self._goal - dose, dose + tour.planned >= ENOUGH * self._goal
-        wanting = self._is_wanting(tour.survey.cells, self._goal, dose)
-        tour.need = np.where(nearly, np.minimum(short, tour.planned), short) * wanting
+        tour.aim_for(self._goal, dose)
+        tour.need *= self._is_wanting(tour.survey.cells, self._goal, dose)
 
     def _is_wanting(self, cells: Ints, goal: Floats, dose: Floats) -> Mask:
         still_there = self.spatial.flags.at(cells) & (SEEN | SOLID) != SEEN

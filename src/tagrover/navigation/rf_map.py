@@ -1,6 +1,7 @@
 """The RF heatmap builder of Wu et al., section III-A: the chance that a tag in each cell has been read by now."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from tagrover.world import Antenna, Estimate, Frame, Robot, State
 HAZARD_MIN = 0.03
 _GAIN = 3.2  # fitted so that the map's chance is the share of tags read in simulated shops
 _TAG_HEIGHTS = 0.4, 0.8, 1.2, 1.6
+_generic_model = lru_cache(4)(ReaderModel.generic)  # the same for each of many episodes
 
 
 class RfMap:
@@ -28,7 +30,7 @@ class RfMap:
     def __init__(self, robot: Robot, spatial: SpatialMap, model: ReaderModel | None = None) -> None:
         if not robot.antennas:
             raise InputError("the robot has no antenna to plan for: add an [[antenna]] table to its robot file")
-        model = model or ReaderModel.generic(robot.antennas)
+        model = model or _generic_model(robot.antennas)
         tables = np.array([_hazard(model, antenna) for antenna in model.refine(robot).antennas])
         tables *= _GAIN / max(len(tables), 2)  # the antennas take turns
         total = tables.sum(axis=0).max(axis=0)

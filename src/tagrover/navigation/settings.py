@@ -1,5 +1,7 @@
 """The `[navigation]` table of the settings file."""
 
+import math
+
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from tagrover.settings import Settings
@@ -21,3 +23,11 @@ class NavigationSettings(Settings):
     speed_mask_base: float = 100.0
     speed_mask_multiplier: float = -1.0
     speed_mask_percent: bool = True
+
+    @property
+    def required_dose(self) -> float:
+        return -math.log1p(-self.thoroughness)
+
+    def least_room(self, radius: float) -> float:
+        """From a planned path to any obstacle: a little more than the safety layer asks for."""
+        return radius + self.margin_m + 0.02

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from tagrover.geometry import Floats, Ints, Mask, Pose, transform_points
 from tagrover.localization.mapping import GridBuilder
 from tagrover.navigation import _floor
-from tagrover.navigation._floor import BUMPED, HIT, KEEP_OUT, MAPPED, OFF_MAP, SEEN, TRAIL, WAS_FREE
-from tagrover.navigation.layer import CELL_M, Layer, cells_of
+from tagrover.navigation._floor import BUMPED, FORBIDDEN, HIT, KEEP_OUT, MAPPED, OFF_MAP, SEEN, TRAIL, WAS_FREE
+from tagrover.navigation.layer import CELL_M, Layer, cells_of, middles_of
 from tagrover.world import Estimate, Frame, OccupancyGrid, State
 
 _SCAN_EVERY_S = 0.29
@@ -52,6 +52,16 @@ class SpatialMap:
     def mark_bump(self, x: float, y: float) -> None:
         """Keep away from a place where the robot met something that the lidar does not show."""
         self.flags.around(x, y, 0)[...] |= BUMPED
+
+    def mark_bump_ahead(self, map_from_base: Pose, radius: float) -> None:
+        x, y, yaw = map_from_base.tolist()
+        self.mark_bump(x + (radius + 0.05) * math.cos(yaw), y + (radius + 0.05) * math.sin(yaw))
+
+    def forbidden_near(self, point: Floats, reach_m: float) -> Floats:
+        """The middles of the cells that the robot must keep from, in a square around a map point."""
+        half = math.ceil(reach_m / CELL_M)
+        cells = np.argwhere(self.flags.around(point[0], point[1], half) & FORBIDDEN)[:, ::-1]
+        return middles_of(cells + cells_of(point) - half)
 
     def forget_passing_obstacles(self) -> bool:
         """Take it that whatever stands on floor that was once free has gone. Says whether there was any."""

@@ -9,7 +9,7 @@ from tagrover.geometry import Floats, Ints
 from tagrover.navigation import _roadmap, _tour
 from tagrover.navigation.ordering import shortest_order
 from tagrover.navigation.roadmap import Nodes
-from tagrover.navigation.survey import Survey
+from tagrover.navigation.survey import ENOUGH, Survey
 
 _DETOURS_A_STEP, TRIALS_A_STEP = 10, 8
 _STOPS_M = 1.2
@@ -37,6 +37,11 @@ class Tour:
         self.cost -= self._walk(1, 1, -1)
         self.nodes, self.pins = self.nodes[1:], self.pins[1:]
         return before - self.planned
+
+    def aim_for(self, goal: Floats, dose: Floats) -> None:
+        """Set what each target needs. No detour is made for one that the path will give enough."""
+        short, nearly = goal - dose, dose + self.planned >= ENOUGH * goal
+        self.need = np.where(nearly, np.minimum(short, self.planned), short) * (dose < ENOUGH * goal)
 
     def due(self) -> Ints:
         return np.flatnonzero(self.planned < self.need - 1e-6)

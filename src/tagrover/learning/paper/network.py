@@ -6,9 +6,10 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from tagrover.learning.encoders import FEATURES
-from tagrover.learning.observer import RAW_SIZE
+from tagrover.learning.paper.encoders import FEATURES
+from tagrover.learning.paper.observer import RAW_SIZE
 from tagrover.learning.settings import LOCAL_GRID, ModelSettings
+from tagrover.learning.weights import Trained
 
 _RIRL_HIDDEN = 128
 
@@ -136,3 +137,11 @@ Network = Cmrm | Rirl
 
 def make_network(settings: ModelSettings) -> Network:
     return Rirl() if settings.network == "rirl" else Cmrm(settings)
+
+
+def restore(trained: Trained) -> Network:
+    with torch.device("meta"):  # so that nothing is allocated for a policy.json that does not fit its weights
+        network = make_network(trained.settings)
+    weights = trained.fitting({name: tuple(each.shape) for name, each in network.state_dict().items()})
+    network.load_state_dict({name: torch.from_numpy(each) for name, each in weights.items()}, assign=True)
+    return network.eval()

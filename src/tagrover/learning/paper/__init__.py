@@ -1,0 +1,1 @@
+"""CMRM as Wu et al. describe it, with its ablations."""

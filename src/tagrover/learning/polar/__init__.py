@@ -1,0 +1,1 @@
+"""The polar policy, of which `--policy cmrm` is one. It drives without PyTorch."""
