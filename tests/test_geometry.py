@@ -41,3 +41,11 @@ def test_a_quarter_turn_takes_forward_to_left():
 def test_interpolation_turns_the_short_way():
     pose = interpolate_poses(0.5, np.array([0.0, 1]), np.array([[0, 0, 3.0], [2, 0, -3.0]]))
     np.testing.assert_allclose([pose[0], wrap_angle(pose[2] - np.pi)], [1, 0], atol=1e-9)
+
+
+@given(st.lists(poses, min_size=1, max_size=5), st.lists(st.floats(-2, 7), max_size=5))
+def test_interpolation_is_linear_and_holds_still_beyond_the_ends(known, times):
+    known, stamps = np.array(known) * [1, 1, 0.1] + [0, 0, 3], np.arange(len(known), dtype=float)
+    plain = np.array([np.interp(times, stamps, column) for column in known.T]).T
+    known[:, 2] = wrap_angle(known[:, 2])
+    assert_same(interpolate_poses(times, stamps, known), plain)

@@ -50,9 +50,13 @@ def transform_points(a_from_b: Pose, points_in_b: Floats) -> Floats:
 
 def interpolate_poses(times: ArrayLike, known_times: Floats, known_poses: Pose) -> Pose:
     """Poses at `times`, turning the short way between known ones and holding still beyond the ends."""
-    columns = known_poses[:, 0], known_poses[:, 1], np.unwrap(known_poses[:, 2])
-    x, y, yaw = (np.interp(np.asarray(times, float), known_times, column) for column in columns)
-    return np.array([x, y, wrap_angle(yaw)]).T
+    times = np.asarray(times, float)
+    after = known_times.searchsorted(times, side="right")
+    before, after = np.maximum(after - 1, 0), np.minimum(after, len(known_times) - 1)
+    since, start = known_times[before], known_poses[before].T
+    share = (times - since) / np.where(after > before, known_times[after] - since, np.inf)
+    x, y, turn = known_poses[after].T - start
+    return np.array([start[0] + share * x, start[1] + share * y, wrap_angle(start[2] + share * wrap_angle(turn))]).T
 
 
 def align(a_from_base: Pose, b_from_base: Pose) -> Pose:

@@ -48,7 +48,8 @@ def test_eliminating_the_blocks_solves_the_whole_system():
     slopes, (weight, residual), jacobian = rng.normal(size=(4, 40)), rng.random((2, 40)), np.zeros((40, 17))
     jacobian[np.arange(40), unknowns] = slopes
     precision, roots, to_prior = rng.random(5), rng.normal(size=(3, 4, 4)), rng.normal(size=17)
-    equations = NormalEquations(precision, roots @ roots.mT, to_prior)
+    equations = NormalEquations(5, roots @ roots.mT)
+    equations.start(precision, to_prior)
     equations.add(unknowns.astype(np.int32), slopes, weight, residual)
 
     prior = block_diag(np.diag(precision), *(roots @ roots.mT))

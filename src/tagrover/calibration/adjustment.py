@@ -61,7 +61,8 @@ class Adjustment:
         sigmas.facing[:], sigmas.tags[:, :3], sigmas.tags[:, 3:] = _FACING_SIGMA, sigma_m, _LOSS_SIGMA
         pairs = sightings.views().of_inquiry[samples.inquiry] << 32 | samples.tag
         self._worth = _WORTH * len(np.unique(pairs)) / len(pairs)
-        self._roughness = field.roughness() / np.repeat(_FIELD_STEP, len(self.beams))[:, None, None] ** 2
+        roughness = field.roughness() / np.repeat(_FIELD_STEP, len(self.beams))[:, None, None] ** 2
+        self._equations = NormalEquations(len(self._prior) - self.found.fields.size, roughness)
         # The unknowns that each sample depends on, but for those of the fields.
         index, common = self._index, np.concatenate([self._index.delay, self._index.shift, self._index.facing])
         everywhere = np.broadcast_to(common[:, None], (len(common), len(samples)))
@@ -114,7 +115,8 @@ class Adjustment:
 
     def step(self, rounds: int) -> None:
         for _ in range(rounds):
-            self._equations = self._normal_equations()
+            self._start_from_prior()
+            self._add_samples()
             change = self._equations.solve()
             # The field is only nearly linear over a tag's move.
             self._vector += np.clip(change, -(limit := np.where(np.isfinite(self._sigmas), 0.3, 10)), limit)
@@ -148,8 +150,8 @@ class Adjustment:
     def _base(self) -> Pose:
         return self._sightings.map_from_base + self._velocity * self.found.delay
 
-    def _normal_equations(self) -> NormalEquations:
-        equations, fields, samples = self._prior_equations(), self.found.fields, self.samples
+    def _add_samples(self) -> None:
+        equations, fields, samples = self._equations, self.found.fields, self.samples
         points, stretch, facing, sides = self._geometry()
         log_odds, rssi = values = field.evaluate(fields, self._pattern, points)
         chance = expit(log_odds)
@@ -157,9 +159,10 @@ class Adjustment:
         surplus = samples.rssi_dbm - rssi
         measured = np.isfinite(surplus)
         spread = max(np.sqrt(np.mean(surplus[measured] ** 2)), 1.0) if measured.any() else 1.0
+        order = np.argsort(samples.tag, kind="stable")  # so that a tag's part of the equations stays in the cache
         kinds = (
-            (np.arange(len(samples)), variance, (samples.detected - chance) / variance),
-            (np.flatnonzero(measured), 1 / (spread**2 + surplus**2 / 6), surplus),  # as for Student's t: fades are deep
+            (order, variance, (samples.detected - chance) / variance),
+            (order[measured[order]], 1 / (spread**2 + surplus**2 / 6), surplus),  # as for Student's t: fades are deep
         )
         for which, (every, weight, residual) in enumerate(kinds):
             for rows in np.array_split(every, len(every) // _BATCH + 1):
@@ -171,7 +174,6 @@ class Adjustment:
                 knots += self._index.fields[which, pattern, 0]
                 unknowns = np.vstack([self._touched.take(rows, 1), knots], dtype=np.int32)
                 equations.add(unknowns, np.vstack([*slopes, shares]), self._worth * weight[rows], residual[rows])
-        return equations
 
     def _slopes(
         self, rows: Ints, by_point: Floats, points: Floats, stretch: Floats, facing: Floats, sides: Floats
@@ -190,12 +192,12 @@ class Adjustment:
         mount = -in_mount, -by_place[2], by_yaw, by_loss
         return [*mount, by_delay, in_map, by_loss * facing, in_map, by_place[2], by_loss * sides]
 
-    def _prior_equations(self) -> NormalEquations:
+    def _start_from_prior(self) -> None:
         precision = self._sigmas**-2.0
         # Now and then a survey is plain wrong, so the hold of a tag's prior weakens as the tag moves away.
         strain = np.mean((self.found.tags / self._split(self._sigmas).tags)[:, :3] ** 2, axis=1, keepdims=True)
         self._split(precision).tags[:, :3] /= 1 + strain / 2
-        return NormalEquations(precision[: -self.found.fields.size], self._roughness, self._prior - self._vector)
+        self._equations.start(precision[: -self.found.fields.size], self._prior - self._vector)
 
 
 def _rotated(vectors: Floats, yaw: Floats) -> Floats:

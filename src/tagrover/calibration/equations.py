@@ -11,20 +11,24 @@ from tagrover.geometry import Floats, Ints
 
 
 class NormalEquations:
-    """They start as a prior: the `precision` of each shared unknown and of each block, and the way `to_prior`.
+    """`blocks` is the prior's precision for each block.
 
-    Each block is eliminated by itself (a Schur complement), so the work grows only in step with their number.
+    Each is eliminated by itself (a Schur complement), so the work grows only in step with their number.
     """
 
-    def __init__(self, precision: Floats, blocks: Floats, to_prior: Floats) -> None:
-        self._shared, (count, self._size, _) = len(precision), blocks.shape
-        shared, own = np.arange(self._shared), self._shared + np.arange(self._size)
-        self._column = np.concatenate([shared, np.tile(own, count)])  # the blocks lie one below the other
-        self._normal = np.zeros((len(to_prior), self._shared + self._size))
-        self._normal[shared, shared] = precision
-        self._normal[self._shared :, self._shared :] = blocks.reshape(-1, self._size)
-        pull = blocks @ to_prior[self._shared :].reshape(count, -1, 1)
-        self._gradient = np.concatenate([precision * to_prior[: self._shared], pull.ravel()])
+    def __init__(self, shared: int, blocks: Floats) -> None:
+        self._shared, self._blocks, self._size = shared, blocks, blocks.shape[1]
+        self._column = np.concatenate([np.arange(shared), np.tile(shared + np.arange(self._size), len(blocks))])
+        self._normal = np.empty((len(self._column), shared + self._size))  # the blocks lie one below the other
+
+    def start(self, precision: Floats, to_prior: Floats) -> None:
+        """From the prior alone, with this `precision` for each shared unknown."""
+        shared = self._shared
+        self._normal[:, :shared] = 0
+        np.fill_diagonal(self._normal[:shared, :shared], precision)
+        self._normal[shared:, shared:] = self._blocks.reshape(-1, self._size)
+        pull = self._blocks @ to_prior[shared:].reshape(-1, self._size, 1)
+        self._gradient = np.concatenate([precision * to_prior[:shared], pull.ravel()])
 
     def add(self, unknowns: Ints, slopes: Floats, weight: Floats, residual: Floats) -> None:
         """n measurements, each with (k, n) slopes by as many unknowns, in rising order and of one block at most."""
@@ -36,17 +40,23 @@ class NormalEquations:
         shared, eliminated = self._shared, []
         reduced, gradient = np.asfortranarray(self._normal[:shared, :shared]), self._gradient[:shared]
         for first in range(shared, len(self._gradient), self._size):
-            rows = slice(first, first + self._size)
-            root = cholesky(self._normal[rows, shared:], lower=True, check_finite=False)
-            coupling, pull = (_under(root, each) for each in (self._normal[rows, :shared], self._gradient[rows]))
+            block = self._normal[first : first + self._size]
+            # With the unknowns that nothing measures in front, only the rest of the block bears on the shared ones.
+            measured = block[:, :shared].any(axis=1)
+            order, idle = np.argsort(measured, kind="stable"), np.count_nonzero(~measured)
+            own = np.where(np.tri(self._size, dtype=bool), block[:, shared:], block[:, shared:].T)
+            root = cholesky(own[order].take(order, 1).T, lower=True, overwrite_a=True, check_finite=False)
+            coupling = _under(root[idle:, idle:], block[measured, :shared])
+            pull = _under(root, self._gradient[first + order])
             reduced = dsyrk(-1.0, coupling, 1.0, reduced, trans=1, lower=1, overwrite_c=1)
-            gradient = gradient - pull @ coupling
-            eliminated.append((root, coupling, pull))
+            gradient = gradient - pull[idle:] @ coupling
+            eliminated.append((order, root, coupling, pull))
         self._root = cholesky(reduced, lower=True, overwrite_a=True, check_finite=False)
-        step = cho_solve((self._root, True), gradient, check_finite=False)
-        return np.concatenate(
-            [step, *(_under(root, pull - coupling @ step, "T") for root, coupling, pull in eliminated)]
-        )
+        steps = [cho_solve((self._root, True), gradient, check_finite=False)]
+        for order, root, coupling, pull in eliminated:
+            pull[len(pull) - len(coupling) :] -= coupling @ steps[0]
+            steps.append(_under(root, pull, "T")[np.argsort(order)])
+        return np.concatenate(steps)
 
     def covariance(self, unknowns: Ints) -> Floats:
         """Of some shared unknowns, after `solve`."""

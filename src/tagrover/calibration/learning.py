@@ -22,7 +22,6 @@ from tagrover.world import Antenna, EpcIndex, TagMap
 _TAGS_MAX, _SAMPLES_MAX = 150, 120_000  # that the fit looks at
 _SEEMING_M = 0.05  # how far from its true place a tag may seem to be
 _UNSURVEYED_M, _UNKNOWN_HEIGHT_M = 0.5, 0.6
-_ALTERNATIONS = 2
 _MISPLACED_M, _WEAK_LOSS = 0.5, 0.35
 
 
@@ -41,13 +40,15 @@ def learn(sightings: Sightings, velocity: Pose, epcs: EpcIndex, survey: TagMap |
     """The survey's tags are the first of `epcs`. Without one, placing the tags and fitting the model take turns."""
     if survey is not None:
         return _fit(sightings, velocity, survey, True, progress)
-    model = ReaderModel.generic(sightings.antennas)
-    for _ in range(_ALTERNATIONS):
+
+    def fit_to_placed(sightings: Sightings, epcs: EpcIndex, model: ReaderModel) -> Learned:
         placed = place_sighted(sightings, model, len(epcs), progress, effort=0.25)
         tags = TagMap(epcs, placed.position, placed.sigma_m, np.full(len(epcs), np.nan))
-        learned = _fit(sightings, velocity, tags, False, progress)
-        model = learned.model
-    return learned
+        return _fit(sightings, velocity, tags, False, progress)
+
+    chosen = best_tags(sightings, len(epcs), _TAGS_MAX)
+    few = only(sightings, chosen), EpcIndex(epcs.names[tag] for tag in chosen)
+    return fit_to_placed(sightings, epcs, fit_to_placed(*few, ReaderModel.generic(sightings.antennas)).model)
 
 
 def best_tags(sightings: Sightings, known: int, limit: int) -> Ints:

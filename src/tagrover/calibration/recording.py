@@ -1,14 +1,15 @@
 """A drive with trusted poses, in the forms that calibration needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Self
 
 import numpy as np
 
 from tagrover.geometry import Floats, Pose, between, compose, interpolate_poses, wrap_angle
-from tagrover.sensors.reader import INQUIRY_S
+from tagrover.sensors.reader import INQUIRY_S, ReaderModel
+from tagrover.sensors.reader_stream import InquiryStream, Round
 from tagrover.stock.ledger import Journal
 from tagrover.stock.sightings import Sightings
 from tagrover.world import EpcIndex, Frame, Robot
@@ -23,6 +24,14 @@ class Log:
 
     frames: Sequence[Frame]
     map_from_base: Pose  # (frames, 3)
+    _cut: dict[object, list[Round | None]] = field(default_factory=dict, init=False, repr=False)
+
+    def rounds(self, model: ReaderModel, robot: Robot) -> list[Round | None]:
+        """The round that each frame completes. The candidates of a search all have the same ones."""
+        key = model.inquiry_s, model.time_offset_s, robot.antennas
+        if key not in self._cut:
+            self._cut[key] = list(map(InquiryStream(model, robot).add, self.frames))
+        return self._cut[key]
 
 
 @dataclass(frozen=True, eq=False)

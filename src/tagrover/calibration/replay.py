@@ -75,11 +75,11 @@ def replay_logs(
         sensor, runs = TagSensor(model, tags, robot, seed), Runs(rng, len(tempering), particles, not model.plain)
         motion.gain = ODOMETRY_GAIN * sensor.model.trust.odometry
         runs.scatter(log.map_from_base[:1], START_SIGMAS)
-        tracker = ParticleFilter(runs, motion, [sensor])
-        for frame, truth in zip(log.frames, log.map_from_base, strict=True):
+        tracker = ParticleFilter(runs, motion, [])
+        for frame, completed, truth in zip(log.frames, log.rounds(model, sensor.robot), log.map_from_base, strict=True):
             tracker.observe(frame)
             tracker.propagate()
-            if tracker.measured:
+            if completed and sensor.observe_round(completed):
                 evidence = sensor.evidence(runs.poses).reshape(len(tempering), -1)
                 runs.reweight(evidence * (sensor.freshness * sensor.levelled(tempering))[:, None])
             scored.append(runs.errors(truth))

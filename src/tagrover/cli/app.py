@@ -1,5 +1,6 @@
 """The `tagrover` command."""
 
+import gc
 import sys
 from io import TextIOWrapper
 
@@ -41,6 +42,7 @@ def _root() -> None:
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no reason to fail
+    gc.set_threshold(20_000)  # at Python's 700, a tenth of a short run goes to searching the imported modules
     try:
         app()
     except (InputError, OSError) as error:
@@ -49,3 +51,5 @@ def main() -> None:
         sys.exit(2)
     except MemoryError:
         sys.exit("tagrover: out of memory; a coarser map or fewer particles need less")
+    finally:
+        gc.freeze()  # and as much again at exit

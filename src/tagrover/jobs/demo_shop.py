@@ -1,6 +1,5 @@
 """The shop that `demo` counts, and the files that such a shop would have."""
 
-import csv
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tagrover.formats.map_server import write_map
+from tagrover.formats.table import write_table
 from tagrover.geometry import Floats
 from tagrover.sim import Goods, Store, rack, rectangle, round_rack, side_reading_robot, walls
 from tagrover.sim.layouts import shelved_goods
@@ -62,13 +62,8 @@ def make_shop(folder: Path, seed: int) -> Store:
 
     folder.mkdir()
     write_map(folder / "map.yaml", store.grid)
-    tables = {
-        "catalogue.csv": [["gtin", "name"], *catalogue],
-        "zones.csv": [["zone", "department", "x_min", "y_min", "x_max", "y_max"], *zones],
-    }
-    for name, rows in tables.items():
-        with (folder / name).open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows(rows)  # type: ignore[arg-type]
+    write_table(folder / "catalogue.csv", ["gtin", "name"], catalogue)
+    write_table(folder / "zones.csv", ["zone", "department", "x_min", "y_min", "x_max", "y_max"], zones)
     return replace(store, name="demo")
 
 

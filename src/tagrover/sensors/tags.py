@@ -84,9 +84,13 @@ class TagSensor:
         completed = self._stream.add(frame)
         if completed is None:
             return False
+        self.change = self._changes.add(completed.inquiries)
+        return self.observe_round(completed)
+
+    def observe_round(self, completed: Round) -> bool:
+        """The same for a round that is already cut, but for `change`."""
         self.rounds += 1
         self.measurement = self._measure(completed)
-        self.change = self._changes.add(completed.inquiries)
         self.freshness = self._freshness(completed.motion)
         return len(self.measurement.tags) > 0
 

@@ -5,6 +5,7 @@ import numpy as np
 from tagrover.geometry import Floats, Ints
 from tagrover.jit import kernel
 
+_READS_PER_SINGLE = 32  # their product fits single precision, which doubles the vector width
 _F = np.float32
 
 
@@ -17,9 +18,9 @@ def likelihood(candidates: Floats, reads: Floats, spans: Ints, coherence: float,
     product of 280 reads at a coherence of 0.85.
     """
     tags, _, n = candidates.shape
-    memory_cos, memory_sin = np.zeros(n, _F), np.zeros(n, _F)
+    memory_cos, memory_sin, product = np.zeros(n, _F), np.zeros(n, _F), np.full(n, 1, _F)
     for tag in range(tags):
-        x, y, z, product = candidates[tag, 0], candidates[tag, 1], candidates[tag, 2], ratio[tag]
+        x, y, z = candidates[tag, 0], candidates[tag, 1], candidates[tag, 2]
         mass = _F(0)
         for row in range(spans[tag, 0], spans[tag, 1]):
             at_x, at_y, at_z = reads[row, 0], reads[row, 1], reads[row, 2]
@@ -35,6 +36,10 @@ def likelihood(candidates: Floats, reads: Floats, spans: Ints, coherence: float,
                 product[j] *= (_F(1) - power) / (_F(1) + power - _F(2) * (real * cos + imaginary * sin))
                 memory_cos[j] = lasts * memory_cos[j] + weight * cos
                 memory_sin[j] = lasts * memory_sin[j] + weight * sin
+            if (spans[tag, 1] - 1 - row) % _READS_PER_SINGLE == 0:
+                for j in range(n):
+                    ratio[tag, j] *= product[j]
+                    product[j] = 1
 
 
 @kernel

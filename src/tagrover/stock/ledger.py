@@ -81,7 +81,7 @@ class Ledger:
         if time_offset_s:
             reads = replace(reads, time=reads.time + time_offset_s)
         path = np.array(self._path).reshape(-1, 8)
-        time, tracking = path[:, 0], path[:, 7] > 0
+        time, tracking = path[:, 0].copy(), path[:, 7] > 0
         trusted = tracking & np.roll(tracking, 1) & (np.diff(time, prepend=-np.inf) <= self.settings.pose_gap_s)
         for noticed in self._kidnappings:
             trusted[(time >= noticed - self.settings.kidnap_notice_s) & (np.roll(time, 1) <= noticed)] = False
