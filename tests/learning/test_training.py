@@ -124,7 +124,7 @@ def test_the_demonstrations_are_not_replaced_by_the_policy(demos, policy):
 @pytest.mark.parametrize(
     ("file", "content", "cause"),
     [
-        ("policy.json", "{", "damaged"),
+        ("policy.json", "{", "no readable policy.json"),
         ("policy.json", json.dumps({"format_version": 99}), "newer tagrover"),
         ("policy.json", json.dumps({"format_version": 1, "model": {"network": "rirl"}}), "does not fit"),
         ("policy.safetensors", "cut", "damaged"),

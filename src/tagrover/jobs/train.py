@@ -1,6 +1,5 @@
 """`train`: a policy from demonstrations, from the planner's advice in simulation, or from both."""
 
-import csv
 import shutil
 from collections.abc import Sequence
 from os import PathLike
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tagrover.errors import InputError
 from tagrover.formats.run import Run, new_run, open_run, write_summary
+from tagrover.formats.table import write_table
 from tagrover.jobs.config import AnyPath, Config, load_config
 from tagrover.jobs.dagger import Dagger
 from tagrover.jobs.policies import require_torch
@@ -127,8 +127,7 @@ def _summarize(trainer: "Trainer") -> dict[str, Any]:
 
 def _write_curves(folder: Path, trainer: "Trainer", summary: dict[str, Any]) -> None:
     curve = trainer.curve
-    with (folder / "curves.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([curve[0]._fields, *curve])
+    write_table(folder / "curves.csv", curve[0]._fields, curve)
     updates, _, training, validation = zip(*curve, strict=True)
     lines = {
         "Training": training,

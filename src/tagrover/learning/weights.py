@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from tagrover.errors import InputError
+from tagrover.formats.text import read_versioned_json
 from tagrover.learning.settings import ModelSettings
 
 VERSION = 1
@@ -31,14 +32,8 @@ class Trained:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        try:
-            config = json.loads((folder / CONFIG_FILE).read_bytes())
-            newer, values = config["format_version"] > VERSION, config.get("model")
-        except (ValueError, KeyError, TypeError):
-            raise InputError("is damaged, or no policy from tagrover", folder / CONFIG_FILE) from None
-        if newer:
-            raise InputError(f"format version {config['format_version']} needs a newer tagrover", folder / CONFIG_FILE)
-        settings = ModelSettings.parse(values, folder / CONFIG_FILE)
+        config = read_versioned_json(folder / CONFIG_FILE, VERSION, "a policy")
+        settings = ModelSettings.parse(config.get("model", {}), folder / CONFIG_FILE)
         try:
             weights = {name: each.astype(np.float32) for name, each in load_file(folder / WEIGHTS_FILE).items()}
         except (FileNotFoundError, SafetensorError, TypeError):

@@ -26,7 +26,7 @@ _STANDING = 0.1  # a waypoint within this share of the way that the robot could 
 
 
 class Tutorial:
-    """DAgger (Ross et al. 2011): the pupil drives, or else the tutor, and the tutor's advice is noted."""
+    """DAgger: the pupil drives, or else the tutor, and the tutor's advice is noted."""
 
     def __init__(self, tutor: Tutor, pupil: Chooser | None) -> None:
         self._tutor, self._pupil, self._decisions = tutor, pupil, 0
