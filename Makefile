@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test lint wheel
+.PHONY: bench demo test lint wheel
 
 demo: .venv/core
 	$(BIN)/tagrover demo --out runs/demo
@@ -13,6 +13,11 @@ demo: .venv/core
 test: lint
 	.ci/ros-env
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# For example: make bench ARGS="count localize --sizes small usual". Without ROS, only `rehearse` is left out.
+bench: .venv/dev
+	-.ci/ros-env
+	$(BIN)/python benchmarks/verbs.py $(ARGS)
 
 wheel:
 	PYTHON=$(PYTHON) .ci/wheel

@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scale_shop import READS_HEADER, READS_PER_S, write_reads
 
 from tagrover.formats.map_server import write_map
 from tagrover.formats.robot import write_robot
@@ -26,7 +27,6 @@ from tagrover.sim.simulator import Simulator, SimulatorSettings
 from tagrover.sim.store import Store
 
 PLAN = Path(os.environ["TAGROVER_DATA"]) / "maps" / "supermarket" / "supermarket.yaml"
-READS_PER_S = 1100  # the fastest readers
 
 
 def record(store: Store, reads: int, folder: Path) -> None:
@@ -38,14 +38,11 @@ def record(store: Store, reads: int, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     times, poses = [], []
     with (folder / "reads.csv").open("w") as file:
-        file.write("time,epc,antenna,rssi_dbm,phase_deg,frequency_mhz\n")
+        file.write(READS_HEADER)
         for frame, truth in drive_route(Simulator(blind, settings=settings), route, speed):
             times.append(frame.time)
             poses.append(truth.map_from_base)
-            each = frame.reads
-            columns = each.time, each.tag, each.port, each.rssi_dbm, np.degrees(each.phase), each.frequency_mhz
-            for when, tag, port, rssi, phase, mhz in zip(*(column.tolist() for column in columns), strict=True):
-                file.write(f"{when:.4f},{each.epcs.names[tag]},{port},{rssi},{phase:.1f},{mhz}\n")
+            write_reads(file, frame.reads)
     write_robot(folder / "robot.toml", store.robot)
     write_map(folder.parent / "map.yaml", store.grid)
     write_tum(folder / "poses.tum", np.array(times), np.array(poses))

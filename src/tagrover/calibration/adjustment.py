@@ -166,10 +166,10 @@ class Adjustment:
         )
         for which, (every, weight, residual) in enumerate(kinds):
             for rows in np.array_split(every, len(every) // _BATCH + 1):
-                at, pattern = points.T.take(rows, 1), self._pattern[rows]
+                at, pattern = points.T[:, rows], self._pattern[rows]
                 probes = [field.evaluate(fields[which, None], pattern, at.T + step)[0] for step in np.eye(3) * _PROBE_M]
                 by_point = (probes - values[which, rows]) / _PROBE_M
-                slopes = self._slopes(rows, by_point, at, stretch[rows], facing.take(rows, 1), sides.take(rows, 1))
+                slopes = self._slopes(rows, by_point, at, stretch[rows], facing[:, rows], sides[:, rows])
                 knots, shares = field.interpolation(at.T)
                 knots += self._index.fields[which, pattern, 0]
                 unknowns = np.vstack([self._touched.take(rows, 1), knots], dtype=np.int32)

@@ -58,7 +58,7 @@ def _march(
         per_x[k] = one / np.copysign(max(abs(dxs[k]), np.float32(1e-9)), dxs[k])
         per_y[k] = one / np.copysign(max(abs(dys[k]), np.float32(1e-9)), dys[k])
         active[k] = k
-    remaining = count
+    remaining = int(count)
     while remaining:
         kept = 0
         for slot in range(remaining):

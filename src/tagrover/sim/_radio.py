@@ -42,7 +42,7 @@ def _uniform(state: Ints) -> float:
 @kernel
 def _paths(
     tags: Floats,
-    tag: int | np.int64,
+    tag: int,
     echoes: Floats,
     antennas: Floats,
     antenna: int,
@@ -162,7 +162,7 @@ def dwell(
             now += pause
             continue
         pick = done + int(_uniform(state) * (size - done))
-        tag = np.int64(queue[pick])
+        tag = np.int64(queue[pick]).item()  # as 32 bits, it would compile `_paths` a second time
         queue[pick], queue[done] = queue[done], tag
         if answered[antenna, tag] == rounds[antenna]:
             done += 1

@@ -7,7 +7,8 @@ from tagrover.geometry import Ints
 from tagrover.jit import kernel
 from tagrover.sensors._reader import CELLS_PER_M, LAYERS_PER_M, LOG_CHANCE, LOG_MISS, RSSI, nearest_cell
 
-Singles, Words = NDArray[np.float32], NDArray[np.int32]
+Singles = NDArray[np.float32]
+Words = NDArray[np.int32]
 # The sums kept for each candidate. A residual is the RSSI less the model's.
 DETECTED, MISSED, MEASURED, RESIDUAL, SQUARED_RESIDUAL = range(5)
 _CHANCE_STEP, _MISS_STEP, _RSSI_STEP = np.float32(-1 / 128), np.float32(-1 / 1000), np.float32(-1 / 8)
