@@ -1,6 +1,6 @@
 """Time and peak memory of every verb and its Python call, at three sizes, beside the peers. `make bench` runs it.
 
-    python benchmarks/verbs.py [VERB...] [--sizes small usual large] [--ways command python] [--scratch runs/bench]
+    python benchmarks/verbs.py [VERB...] [--sizes small usual large] [--ways command python] [--wall]
 
 Inputs and results stay in the scratch folder, and a second call measures only what is missing for the present source.
 Each measurement has a process of its own. This one imports nothing heavy, as a child starts with its parent's peak.
@@ -41,7 +41,7 @@ def cases(shop, tenfolds):
     drive, reads, plan, out = shop / "drive", shop / "reads.csv", shop / "map.yaml", {"out": shop / "out"}
     on_map, alone = out | {"map": plan, "start": facts["start"]}, {"workers": 1}
     in_shop = {"store": plan, "goods": facts["tags"], "known_map": True, "step_limit": 300 * times}
-    episodes = alone | {"episodes": times, "step_limit": 500}
+    episodes = alone | {"episodes": 2 * times, "step_limit": 500}
     every = {
         "inspect-bag": Case("inspect", drive, peer="rosbags"),
         "inspect-reads": Case("inspect", reads, peer="loadtxt"),
@@ -86,10 +86,10 @@ def command_for(case, way, shop):
     return [python, "-c", "from tagrover.cli.app import main; main()", case.verb, *sources, *as_flags(case.options)]
 
 
-def describe(figures):
-    if "cpu_s" not in figures:
+def describe(figures, clock="cpu_s"):
+    if clock not in figures:
         return figures.get("failed", "")
-    return f"{figures['cpu_s']:,.1f} s" + (f", {figures['mb']:,.0f} MB" if figures["mb"] else "")
+    return f"{figures[clock]:,.1f} s" + (f", {figures['mb']:,.0f} MB" if figures["mb"] else "")
 
 
 class Bench:
@@ -135,19 +135,20 @@ def main():
     parser.add_argument("--sizes", nargs="+", choices=SIDES_M, default=list(SIDES_M))
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
     parser.add_argument("--scratch", type=Path, default=Path("runs/bench"))
+    parser.add_argument("--wall", action="store_true", help="show elapsed time, which suits an idle machine")
     asked = parser.parse_args()
     bench, rows, notes = Bench(asked.scratch), [], []
-    known = bench.cases("small")
+    known, clock = bench.cases("small"), "wall_s" if asked.wall else "cpu_s"
     if unknown := set(asked.verbs) - {case.verb for case in known.values()}:
         parser.error(f"no such verb: {', '.join(unknown)}")
     for name in (name for name, case in known.items() if case.verb in asked.verbs or not asked.verbs):
         for size in (size for size in asked.sizes if name in bench.cases(size)):
             ways = ["first"] * (size == "small") + [*asked.ways] + ["peer"] * bool(known[name].peer)
             found = {way: bench.figures(name, size, way) for way in ways}
-            rows.append([name, size, *(describe(found.get(way, {})) for way in ("first", *WAYS, "peer"))])
+            rows.append([name, size, *(describe(found.get(way, {}), clock) for way in ("first", *WAYS, "peer"))])
             notes += [f"{name}, {size}: {each['note']}" for each in found.values() if "note" in each]
     print("\n| Verb | Size | First run | Command | Python call | Peer |\n|---|---|---|---|---|---|")
-    print(*(f"| {' | '.join(row)} |" for row in rows), "\nCPU seconds, and peak memory.", *notes, sep="\n")
+    print(*(f"| {' | '.join(row)} |" for row in rows), f"\n{clock[:-2]} time and peak memory", *notes, sep="\n")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,11 @@ def timed(work):
     return {"wall_s": time.perf_counter() - wall, "cpu_s": sum(os.times()[:4]) - cpu}
 
 
+def scaled(seconds, note):
+    """The figures of a peer that was timed on a part of the job."""
+    return {"wall_s": seconds, "cpu_s": seconds, "mb": None, "note": note}
+
+
 def resident_mb():
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
@@ -85,7 +90,7 @@ def mrpt(shop, _):
             print("FLASER", 180, *front, *frame.odom_from_base, *frame.odom_from_base, 0, "host", frame.time, file=log)
     step_ms = tool("mrpt_peer.py", case, case / "out")
     note = f"the peer is MRPT's filter alone, at {step_ms:.1f} ms a scan over the first {MRPT_SCANS}"
-    return {"cpu_s": step_ms / 1000 * facts["scans"], "mb": None, "note": note}
+    return scaled(step_ms / 1000 * facts["scans"], note)
 
 
 def ir_sim(_, options):
@@ -97,7 +102,7 @@ def ir_sim(_, options):
 
     rate, steps = steps_per_s(make_store("concept")), options["episodes"] * options["step_limit"]
     note = f"the peer is ir-sim, at {rate:.0f} steps a second with no radio, localizer or planner"
-    return {"cpu_s": steps / rate, "mb": None, "note": note}
+    return scaled(steps / rate, note)
 
 
 if __name__ == "__main__":

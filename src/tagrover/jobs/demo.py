@@ -12,6 +12,7 @@ from tagrover.formats.stock import read_stock
 from tagrover.jobs.calibrate import calibrate
 from tagrover.jobs.config import AnyPath
 from tagrover.jobs.count import count
+from tagrover.jobs.demo_ahead import compiling_ahead
 from tagrover.jobs.demo_shop import make_shop
 from tagrover.jobs.simulate import simulate
 from tagrover.progress import Progress, silent
@@ -31,7 +32,7 @@ def demo(*, out: AnyPath = "runs/demo", seed: int = 0, progress: Progress = sile
     def stage(name: str) -> Progress:
         return lambda task, share: progress(f"{name}: {task.lower()}", share)
 
-    with new_run(out) as folder:
+    with new_run(out) as folder, compiling_ahead():
         shop, drives, model = folder / "shop", folder / "drives", folder / "model"
         store = make_shop(shop, seed)
         known: dict[str, Any] = {"map": shop / "map.yaml", "seed": seed}

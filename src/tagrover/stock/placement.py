@@ -18,7 +18,7 @@ from tagrover.stock.ledger import Journal
 from tagrover.stock.sightings import Sightings
 from tagrover.world import Robot
 
-_ROUNDS = 5
+_THINNING = 4, 4, 2, 2, 1  # of the views, in each round: the first ones only find where to look
 _BATCH = 512
 _LOOK_UPS = 5e8  # a round's work for all tags together; a large shop gets fewer candidates and views for each tag
 _NEAR_M = 5.0  # misses count within this distance of a tag
@@ -101,7 +101,7 @@ class _Sampler:
         self._guess = self._first_guess(views.tag, tags)
         self._rssi -= loudest
         self._budget = int(max(np.sqrt(effort * min(_LOOK_UPS / len(self.seen), 400**2)), 48))
-        draws = np.random.default_rng(0).normal(size=(_ROUNDS, 3, self._budget // 8 * 8))
+        draws = np.random.default_rng(0).normal(size=(len(_THINNING), 3, self._budget // 8 * 8))
         self._draws = np.concatenate([draws, -draws], axis=2, dtype=np.float32)
 
     def _first_guess(self, hit_tag: Ints, tags: int) -> Floats:
@@ -123,21 +123,21 @@ class _Sampler:
         """Each tag's mean, covariance, and signal strength above the model's."""
         mean = self._guess[tags]
         covariance = np.tile(np.diag([1.5, 1.5, 0.5]) ** 2, (len(tags), 1, 1))
-        for draws in self._draws:
+        for draws, thinning in zip(self._draws, _THINNING, strict=True):
             steps = (1.3 * np.linalg.cholesky(covariance)).astype(np.float32) @ draws
             candidates = steps + mean[:, :, None].astype(np.float32)
             near = self._strips.spans(mean, _NEAR_M)
-            log_weight, offset = self._log_posterior(tags, candidates, near)
+            log_weight, offset = self._log_posterior(tags, candidates, near, self._budget // thinning)
             weight = _softened(log_weight + 0.5 * (draws**2).sum(axis=0))
             shift, spread = moments(steps, weight)
             mean, covariance = mean + shift[:, :, 0], spread + np.eye(3) * 0.04**2
         mean[:, 2] = np.maximum(mean[:, 2], 0)
         return mean + self._origin, covariance + np.eye(3) * self._floor_m**2 / 2, (weight * offset).sum(axis=1)
 
-    def _log_posterior(self, tags: Ints, candidates: Floats, near: Ints) -> tuple[Floats, Floats]:
+    def _log_posterior(self, tags: Ints, candidates: Floats, near: Ints, budget: int) -> tuple[Floats, Floats]:
         spans = np.column_stack([self._first_hit[tags], self._first_hit[tags + 1]])
         hits = spans, self._hit_view, self._share, self._rssi
-        sums = sum_evidence(candidates, self._table.ravel(), self._table.shape, self._views, *hits, near, self._budget)
+        sums = sum_evidence(candidates, self._table.ravel(), self._table.shape, self._views, *hits, near, budget)
         detected, missed, measured, residual, squared = sums.transpose(1, 0, 2)
         count = self._hits[tags, None].astype(np.float32)
         tempering = _TEMPERING / (1 + count * (_TEMPERING / _INDEPENDENT_HITS))
