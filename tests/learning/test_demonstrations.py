@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pytest
 from formats.bags import START, Bag
@@ -91,6 +93,38 @@ def test_an_interrupted_collection_keeps_its_episodes(tmp_path):
     assert tagrover.demonstrate(**options).summary["steps"] == 33
     assert (tmp_path / "demos" / "episodes" / "000000.npz").stat().st_mtime_ns == written
     assert [each.name for each in tmp_path.iterdir()] == ["demos"]
+
+
+def test_a_failure_after_the_last_episode_loses_none_and_a_damaged_one_is_driven_again(tmp_path, monkeypatch):
+    (out := tmp_path / "demos").mkdir()
+    options = {"out": out, "episodes": 2, "step_limit": 10, "workers": 1}
+    with monkeypatch.context() as patch, pytest.raises(OSError):
+        patch.setattr("tagrover.jobs.demonstrate.write_summary", lambda *_: out.read_text())
+        tagrover.demonstrate(**options)
+    first, second = sorted(out.glob(".*/*.npz"))
+    written = first.stat().st_mtime_ns
+    second.write_bytes(b"")
+    assert tagrover.demonstrate(**options).summary["steps"] == 22
+    assert (out / "episodes" / first.name).stat().st_mtime_ns == written
+    assert {each.name for each in out.iterdir()} == {"episodes", "report.html", "summary.json"}
+
+
+def test_ctrl_c_among_bags_keeps_those_that_are_imported(tmp_path, monkeypatch):
+    bags = [tagrover.simulate(out=tmp_path / name, store="lab", step_limit=30).folder for name in "ab"]
+    monkeypatch.setattr(
+        "tagrover.jobs.demonstrate.read_commands",
+        lambda bag, *rest: signal.raise_signal(signal.SIGINT) if bag.name == "b" else read_commands(bag, *rest),
+    )
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(tagrover.Interrupted) as caught:
+        tagrover.demonstrate(bags, out=tmp_path / "demos", workers=1)
+    signal.signal(signal.SIGINT, before)
+    assert caught.value.run.partial and len(first_episode(caught.value.run)) == 31
+
+
+def test_by_default_it_drives_other_stores_than_evaluate(tmp_path):
+    run = tagrover.demonstrate(out=tmp_path / "demos", episodes=1, step_limit=1)
+    assert run.summary["settings"]["seed"] >= 1000
 
 
 def test_a_damaged_or_newer_episode_is_named(tmp_path):

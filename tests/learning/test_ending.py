@@ -5,7 +5,6 @@ import tagrover
 from tagrover.learning.ending import Ending
 from tagrover.learning.senses import Senses
 from tagrover.learning.settings import LearningSettings
-from tagrover.navigation.masks import Masks
 from tagrover.navigation.settings import NavigationSettings
 from tagrover.sim import Faults, Goods, Outage, Simulator, SimulatorSettings, Store, drive_route, round_rack, walls
 from tagrover.sim.fixtures import rectangle
@@ -19,13 +18,13 @@ def circle_the_first_rack(racks, faults=None):
     store = Store(fixtures, goods, np.array([5.3, 4.0, np.pi / 2]))
     settings, navigation = LearningSettings(quiet_s=10, patience_s=40), NavigationSettings(reader_wait_s=60)
     senses = Senses(store.robot)
-    ending = Ending(senses, Masks(store.robot, navigation), navigation, settings)
+    ending = Ending(senses, navigation, settings)
     angles = np.arange(0.3, 50, 0.3)
     simulator = Simulator(store, 0, faults, SimulatorSettings(step_s=0.1))
     for frame, truth in drive_route(simulator, 4 + 1.3 * np.c_[np.cos(angles), np.sin(angles)], 0.5):
         senses.take_in(frame, Estimate(frame.time, truth.map_from_base, np.eye(3)), 1.0)
-        if why := ending.reason(frame, truth.map_from_base[:2]):
-            return truth.step / 10, why, ending.gaps(truth.map_from_base[:2])
+        if why := ending.reason(frame):
+            return truth.step / 10, why, ending.gaps()
     pytest.fail("the count never ended")
 
 

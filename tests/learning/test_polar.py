@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from navigation.floors import drive, estimate_at, pilot_for, scanned, shop
+from navigation.floors import drive, estimate_at, mask, pilot_for, scanned, shop
 from safetensors.numpy import load_file, save_file
 
 import tagrover
@@ -21,7 +21,9 @@ from tagrover.learning.polar.network import best_bearing, scores, shapes
 from tagrover.learning.senses import Senses
 from tagrover.learning.weights import SHIPPED
 from tagrover.navigation.layer import middles_of
+from tagrover.navigation.masks import Masks
 from tagrover.navigation.roadmap import Roadmap
+from tagrover.navigation.settings import NavigationSettings
 from tagrover.sim import Faults, Goods, Outage, Simulator, Store, rectangle, round_rack, walls
 
 ANGLES = np.arange(BEARINGS) * math.tau / BEARINGS
@@ -51,11 +53,12 @@ def test_of_two_ways_it_takes_the_likelier_and_not_their_mean(first, apart):
     assert abs(wrap_angle(best_bearing(np.log(chances)) - first)) < 0.05
 
 
-def standing(racks, yaw=0.0):
+def standing(racks, yaw=0.0, speed_mask=None):
     """The senses and the agenda of a robot at (6, 6) in a hall, after its first scans."""
     fixtures = [walls(rectangle(0, 0, 12, 12)), *(round_rack(x, y, 0.5) for x, y in racks)]
     store = Store(fixtures, Goods.at(np.array([[*racks[0], 1.0]]), np.random.default_rng(0)), np.array([6, 6, yaw]))
-    senses, frame = Senses(store.robot), Simulator(store).frame
+    senses = Senses(store.robot, masks=Masks(store.robot, NavigationSettings(), speed=speed_mask))
+    frame = Simulator(store).frame
     senses.take_in(frame, estimate_at(frame.time, store.start), 0.3)
     agenda = Agenda(senses, 5.0)
     agenda.update(0.0, store.start[:2])
@@ -71,11 +74,12 @@ def test_the_maps_show_a_rack_at_its_bearing_and_no_wall_while_it_waits(yaw):
         assert abs(mean) > 0.7
 
 
-def test_a_robot_that_gets_nowhere_is_shown_the_nearest_rack_and_then_the_next():
-    _, agenda, pose = standing([(6, 8), (2, 6)])
+@pytest.mark.parametrize(("speed_mask", "slower"), [(None, 1), (mask(0, 0, 10, 7, 60), 2.5)])
+def test_a_robot_that_gets_nowhere_is_shown_the_nearest_rack_and_then_the_next(speed_mask, slower):
+    _, agenda, pose = standing([(6, 8), (2, 6)], speed_mask=speed_mask)
     shown = []
     for time in np.arange(0, 22, 0.3):
-        agenda.update(time, pose[:2])
+        agenda.update(slower * time, pose[:2])
         shown.append([np.hypot(*(middles_of(agenda.cells) - face).T).min() < 0.3 for face in ([6, 7.5], [2.5, 6])])
     assert (shown[0], shown[30], shown[-1]) == ([True, True], [True, False], [False, True])
 
@@ -90,8 +94,14 @@ def test_the_shipped_policy_reads_a_store_and_touches_nothing(store, tmp_path):
 def test_it_drives_without_a_roadmap_and_so_without_a_planner(monkeypatch):
     monkeypatch.delattr(Roadmap, "of")
     simulator = Simulator(shop())
-    drive(simulator, pilot_for(shop(), "cmrm", endless=True), 900)
+    drive(simulator, pilot_for(shop(), "cmrm"), 900)
     assert scanned(simulator) > 0.95
+
+
+def test_a_robot_that_is_shut_in_says_what_it_left():
+    pilot = pilot_for(shop(), "cmrm", keep_out=mask(0, 0, 4, 4, 100))
+    drive(Simulator(shop()), pilot, 5)
+    assert sum(gap.length_m for gap in pilot.unreached) > 20
 
 
 @pytest.mark.parametrize("known_map", [False, True])

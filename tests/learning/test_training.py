@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import tagrover
+from tagrover.cli.console import show_progress
 from tagrover.errors import InputError
 from tagrover.jobs.config import Config
 
@@ -58,6 +59,27 @@ def test_an_interrupted_training_ends_as_an_unbroken_one(demos, tiny, tmp_path):
     assert len({(run.folder / "policy.safetensors").read_bytes() for run in (whole, resumed)}) == 1
 
 
+def test_a_damaged_cache_and_checkpoint_are_made_again(demos, tiny, tmp_path, capsys):
+    def interrupt(task, share):
+        if task == "Training" and share > 0.5:
+            raise KeyboardInterrupt
+
+    options = {"config": tiny(4), "episodes": 2, "cache": tmp_path / "cache"}
+    whole = tagrover.train(demos.folder, out=tmp_path / "whole", **options)
+    with pytest.raises(KeyboardInterrupt), show_progress(resumable=True):
+        tagrover.train(demos.folder, out=tmp_path / "again", progress=interrupt, **options)
+    assert "the same command goes on" in capsys.readouterr().err
+    for file, length in zip(options["cache"].iterdir(), (0, 50, -1), strict=True):
+        file.write_bytes(file.read_bytes()[:length])
+    again = tagrover.train(demos.folder, out=tmp_path / "again", **options)
+    assert len({(run.folder / "policy.safetensors").read_bytes() for run in (whole, again)}) == 1
+
+
+def test_an_episode_that_two_folders_share_counts_once(demos, tiny, tmp_path):
+    copy = shutil.copytree(demos.folder, tmp_path / "copy", ignore=shutil.ignore_patterns("cache"))
+    assert tagrover.train([demos.folder, copy], out=tmp_path / "policy", config=tiny(1)).summary["episodes"] == 16
+
+
 @pytest.mark.parametrize(
     "model",
     [{"network": "cmrm"}, {"network": "attention", "encoder": "resnet18"}, {"network": "rirl", "action": "velocity"}],
@@ -97,19 +119,27 @@ def test_given_keys_beat_the_preset():
     assert (settings.model.steps, settings.model.width) == (8, 512)
 
 
-def test_the_command_line_trains_a_policy_that_simulate_takes(cli, demos, tmp_path):
+def test_the_command_line_trains_a_policy_that_simulate_takes(cli, demos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (config := tmp_path / "tiny.toml").write_text('[learning.model]\nnetwork = "fcn"\npixels = 32\n')
-    done = cli("train", demos.folder, "--out", tmp_path / "policy", "--minutes", 0.003, "--config", config)
-    assert "Validation loss" in done.stdout
-    drive = tagrover.simulate(policy=str(tmp_path / "policy"), out=tmp_path / "drive", step_limit=60)
+    done = cli("train", demos.folder, "--out", "cmrm", "--minutes", 0.003, "--config", config)
+    assert "Validation loss" in done.stdout and "--policy ./cmrm" in done.stdout
+    drive = tagrover.simulate(policy="./cmrm", out=tmp_path / "drive", step_limit=60)
     assert drive.summary["metres"] > 0
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"preset": "huge"}, "no preset"), ({"minutes": 0}, "minutes"), ({"episodes": 17}, "at most the 16")],
+    [
+        ({"preset": "huge"}, "no preset"),
+        ({"minutes": 0}, "minutes"),
+        ({"episodes": 17}, "at most the 16"),
+        ({"seed": -1}, "cannot be -1"),
+        ({"cache": "policy/cache"}, "outside --out"),
+    ],
 )
-def test_bad_options_are_named(options, cause, demos, tmp_path):
+def test_bad_options_are_named(options, cause, demos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match=cause):
         tagrover.train(demos.folder, out=tmp_path / "policy", **options)
 

@@ -316,6 +316,14 @@ def test_goods_that_are_gone_are_missing(tmp_path, whole):
     assert 6 <= bench.result()["missing"] <= 12
 
 
+def test_a_learned_policy_that_runs_out_of_patience_leaves_a_partial_count(tmp_path):
+    config = Config.parse({"learning": {"patience_s": 0.5}})
+    bench = Bench(tmp_path / "run", make_pilot=lambda robot, grid: make_pilot("cmrm", robot, config, grid=grid))
+    bench.session.start()
+    bench.drive(200, STOP)
+    assert "not all swept" in bench.result()["outcome"] and bench.result()["partial"]
+
+
 @pytest.mark.parametrize("policy", ["planner", "random"])
 def test_a_low_battery_sends_it_home(tmp_path, policy):
     bench = Bench(tmp_path / "run", policy)

@@ -28,7 +28,7 @@ def conclude(run: "Run") -> None:
 
 
 @contextmanager
-def show_progress() -> Iterator[Progress]:
+def show_progress(resumable: bool = False) -> Iterator[Progress]:
     """Bars on a terminal and a line now and then elsewhere, on standard error. Says so once if Numba compiles.
 
     After Ctrl-C, it says what is left of the run.
@@ -72,5 +72,6 @@ def show_progress() -> Iterator[Progress]:
         conclude(interrupted.run)
         raise
     except KeyboardInterrupt:
-        echo("Interrupted before a result was written.", err=True)
+        goes_on = "Interrupted. The work so far is kept, and the same command goes on from there."
+        echo(goes_on if resumable else "Interrupted before a result was written.", err=True)
         raise

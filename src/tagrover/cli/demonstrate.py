@@ -17,7 +17,7 @@ def demonstrate(
     ] = None,
     store: Annotated[str | None, Option(metavar="NAME|MAP.yaml", help="As for `simulate`. Default: concept.")] = None,
     episodes: Annotated[int | None, Option(metavar="N", help="Their seeds count up from --seed. Default: 100.")] = None,
-    seed: flags.Seed = 0,
+    seed: Annotated[int, Option(metavar="N", min=0, help="The first store's; away from those of `evaluate`.")] = 1000,
     robot: flags.Robot = None,
     step_limit: scenario.StepLimit = None,
     scan_topics: flags.ScanTopics = None,
@@ -31,7 +31,7 @@ def demonstrate(
     given = dict(locals())
     from tagrover.jobs.demonstrate import demonstrate
 
-    with show_progress() as progress:
+    with show_progress(resumable=not bags) as progress:
         run = demonstrate(**given, progress=progress)
     echo(f"Kept {run.summary['episodes']:,} episode(s), of {run.summary['steps']:,} steps in all.")
     conclude(run)

@@ -35,12 +35,13 @@ def train(
 ) -> None:
     """Train a policy on demonstrations, or by DAgger. After an interruption, the same command goes on."""
     given = dict(locals())
+    from tagrover.jobs.policies import NAMES
     from tagrover.jobs.train import train
 
-    with show_progress() as progress:
+    with show_progress(resumable=True) as progress:
         run = train(**given, progress=progress)
     summary = run.summary
     echo(f"Trained {summary['parameters']:,} parameters with {summary['updates']:,} updates.")
     echo(f"Validation loss: {summary['validation_loss']:.4f} (ignoring the maps: {summary['constant_loss']:.4f})")
-    echo(f"Drive it with --policy {out}")
+    echo(f"Drive it with --policy {'./' if str(out) in NAMES else ''}{out}")
     conclude(run)

@@ -14,7 +14,7 @@ from tagrover.evaluation.parallel import check_runner, parallel_map
 from tagrover.jobs.config import AnyPath, Config
 from tagrover.jobs.scenario import Scenario
 from tagrover.learning.agenda import Agenda
-from tagrover.learning.cache import Arrays, digest, keep
+from tagrover.learning.cache import Arrays, digest, is_kept, keep
 from tagrover.learning.ending import Ending
 from tagrover.learning.polar.lessons import Tutorial, lesson
 from tagrover.learning.polar.steering import PolarSteering, network_chooser
@@ -22,7 +22,6 @@ from tagrover.learning.polar.tutor import Tutor
 from tagrover.learning.policy import LearnedPolicy
 from tagrover.learning.senses import Senses
 from tagrover.learning.weights import Trained
-from tagrover.navigation.masks import Masks
 from tagrover.progress import Progress
 from tagrover.world import OccupancyGrid, Robot
 
@@ -96,7 +95,7 @@ class Dagger:
         driver = scenario.config.learning.model if pupil is None else save(pupil.weights)
         about = digest(*files, scenario.record(0), scenario.robot, driver)
         paths = {outing: cache / f"{digest(about, outing)}.lesson.safetensors" for outing in outings}
-        due, drive = [outing for outing in outings if not paths[outing].exists()], partial(_drive, scenario, pupil)
+        due, drive = [outing for outing in outings if not is_kept(paths[outing])], partial(_drive, scenario, pupil)
         with closing(parallel_map(drive, due, self.workers, progress, task, cluster=self.cluster, files=files)) as made:
             for outing, arrays in zip(due, made, strict=True):
                 keep(paths[outing], arrays)
@@ -108,12 +107,12 @@ def _drive(scenario: Scenario, pupil: Trained | None, outing: Outing) -> Arrays:
     tutorials: list[Tutorial] = []
 
     def policy(robot: Robot, grid: OccupancyGrid | None, seed: int) -> LearnedPolicy:
-        senses, masks = Senses(robot, grid), Masks(robot, navigation)
+        senses = Senses(robot, grid)
         agenda = Agenda(senses, navigation.required_dose)
-        tutor = Tutor(senses, agenda, masks, navigation.least_room(robot.radius), seed)
+        tutor = Tutor(senses, agenda, navigation.least_room(robot.radius), seed)
         tutorials.append(Tutorial(tutor, None if pupil is None else network_chooser(pupil)))
         steering = PolarSteering(tutorials[0], senses, agenda, learning.model.decide_s)
-        return LearnedPolicy(steering, Ending(senses, masks, navigation, learning, agenda), endless=True)
+        return LearnedPolicy(steering, Ending(senses, navigation, learning, agenda), endless=True)
 
     simulator = scenario.simulator(outing.seed)
     episode, _ = replace(scenario, policy=policy, step_limit=outing.steps, known_map=outing.known_map).drive(

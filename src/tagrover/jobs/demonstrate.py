@@ -1,11 +1,11 @@
 """`demonstrate`: episodes for a policy to learn from, driven by the planner in simulation or by a person."""
 
-import shutil
 from collections.abc import Sequence
 from contextlib import closing
-from os import PathLike
+from functools import partial
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import numpy as np
 
@@ -14,14 +14,16 @@ from tagrover.evaluation.parallel import parallel_map
 from tagrover.formats.commands import read_commands
 from tagrover.formats.drive import open_drive
 from tagrover.formats.run import Run, new_run, open_run, write_summary
+from tagrover.jobs.batch import absolute, distinct, map_drives
 from tagrover.jobs.config import AnyPath, Config
 from tagrover.jobs.scenario import Scenario
-from tagrover.learning.cache import beside, digest
+from tagrover.learning.cache import digest, work_folder
 from tagrover.learning.demonstration import EPISODES, Demonstration, DemonstrationLog
 from tagrover.localization.slam import ScanMatchingLocalizer
 from tagrover.progress import Progress, silent
 from tagrover.report.page import Plot, Section, Table, write_page
 
+EPISODES_MAX = 100_000
 _PATHS_SHOWN = 3
 
 
@@ -31,7 +33,7 @@ def demonstrate(
     out: AnyPath,
     store: AnyPath | None = None,
     episodes: int | None = None,
-    seed: int = 0,
+    seed: int = 1000,
     robot: AnyPath | None = None,
     step_limit: int | None = None,
     scan_topics: Sequence[str] | None = None,
@@ -45,20 +47,23 @@ def demonstrate(
     """Import `bags`, each as an episode. Without bags, let the planner drive `episodes` (100) of `store` (`concept`).
 
     A simulated episode ends with the last tag, as in the CMRM paper. After an interruption, the same call goes on.
+    The seeds count up from `seed`, by default well above those that `evaluate` starts with.
     """
-    bags = [bags] if isinstance(bags, str | PathLike) else bags
-    if bags and (store, episodes, step_limit, cluster) != (None,) * 4:
-        raise InputError("--store, --episodes, --step-limit and --cluster are for simulated episodes, and not for bags")
+    bags = distinct(bags)
+    if bags and (store, episodes, step_limit) != (None,) * 3:
+        raise InputError("--store, --episodes and --step-limit are for simulated episodes, and not for bags")
     if not bags and (scan_topics or odom_topic or command_topic):
         raise InputError("topics are chosen for bags, and none is given")
-    if episodes is not None and episodes < 1:
-        raise InputError(f"needs at least 1, not {episodes}", place="--episodes")
-    with new_run(out, *bags or (), store, robot, config) as folder:
+    if episodes is not None and not 1 <= episodes <= EPISODES_MAX:
+        raise InputError(f"needs at least 1 and at most {EPISODES_MAX:,}, not {episodes:,}", place="--episodes")
+    with new_run(out, *bags, store, robot, config) as folder:
         if bags:
-            sources, problems = [str(bag) for bag in bags], list[str]()
-            for number, bag in enumerate(bags):
-                imported = _import(Path(bag), robot, scan_topics, odom_topic, command_topic, problems, progress)
-                imported.write(folder / EPISODES / f"{number:06}.npz")
+            job = partial(_import, absolute(robot), scan_topics, odom_topic, command_topic)
+            kept, sources, problems = folder / EPISODES, list[str](), list[str]()
+            for number, (imported, notes) in enumerate(map_drives(job, bags, workers, cluster, progress, [robot])):
+                imported.write(_episode_file(kept, number))
+                sources.append(str(bags[number]))
+                problems += notes
             about: dict[str, Any] = {"inputs": {"bags": sources, "robot": robot}, "problems": problems}
         else:
             scenario = Scenario.of(
@@ -66,16 +71,22 @@ def demonstrate(
             )
             seeds = range(seed, seed + (episodes or 100))
             sources, about = [f"seed {each}" for each in seeds], scenario.record(seed)
-            kept = beside(Path(out), digest(about, scenario.robot, seeds))
-            _collect(scenario, seeds, kept, workers, cluster, progress)
-            shutil.move(kept, folder / EPISODES)
-        write_summary(folder, "demonstrate", _write_report(folder, sources, about.get("problems", [])) | about)
+            kept = _collect(scenario, seeds, Path(out), workers, cluster, progress)
+        figures = _write_report(folder / "report.html", kept, sources, about.get("problems", []))
+        write_summary(folder, "demonstrate", figures | about)
+        kept.rename(folder / EPISODES)  # last, since a draft that fails is deleted
     return open_run(out)
 
 
+def _episode_file(folder: Path, number: int) -> Path:
+    return folder / f"{number:06}.npz"
+
+
 def _collect(
-    scenario: Scenario, seeds: range, folder: Path, workers: int | None, cluster: str | None, progress: Progress
-) -> None:
+    scenario: Scenario, seeds: range, out: Path, workers: int | None, cluster: str | None, progress: Progress
+) -> Path:
+    """A hidden folder with the episodes. Those that an interrupted run left there are not driven again."""
+
     def drive(seed: int) -> Demonstration:
         simulator = portable.simulator(seed)
         log = DemonstrationLog(simulator.store.robot)
@@ -86,23 +97,26 @@ def _collect(
 
     scenario.simulator(seeds[0])  # a bad store is refused before any worker starts
     portable, files = scenario.portable()
-    paths = {seed: folder / f"{number:06}.npz" for number, seed in enumerate(seeds)}
-    due = [seed for seed in seeds if not paths[seed].exists()]
+    folder = work_folder(out, digest(*files, scenario.record(seeds[0]), scenario.robot, seeds))
+    paths = {seed: _episode_file(folder, number) for number, seed in enumerate(seeds)}
+    due = [seed for seed in seeds if not is_zipfile(paths[seed])]
     with closing(parallel_map(drive, due, workers, progress, "Episodes", cluster=cluster, files=files)) as driven:
         for seed, demonstration in zip(due, driven, strict=True):
             demonstration.write(paths[seed])
+    return folder
 
 
 def _import(
-    bag: Path,
-    robot: AnyPath | None,
+    robot: Path | None,
     scan_topics: Sequence[str] | None,
     odom_topic: str | None,
     command_topic: str | None,
-    problems: list[str],
+    _number: int,
+    source: AnyPath,
     progress: Progress,
-) -> Demonstration:
-    """Poses come from scan matching, as they do when a policy drives an unknown shop."""
+) -> tuple[Demonstration, list[str]]:
+    """The episode, and what is wrong with the bag. Poses come from scan matching, as in an unknown shop."""
+    bag = Path(source)
     drive = open_drive(bag, robot=robot, scan_topics=scan_topics, odom_topic=odom_topic, progress=progress)
     if not drive.has_scans:
         raise InputError("has no lidar scans, which a policy drives by", bag)
@@ -115,15 +129,14 @@ def _import(
     demonstration = log.demonstration()
     if not np.nan_to_num(demonstration.command[demonstration.tracking]).any():
         raise InputError("has no command to move at a time when the robot's pose is known", bag)
-    problems += [f"{bag.name}: {problem}" for problem in drive.problems]
-    return demonstration
+    return demonstration, [f"{bag.name}: {problem}" for problem in drive.problems]
 
 
-def _write_report(folder: Path, sources: list[str], problems: list[str]) -> dict[str, int]:
+def _write_report(path: Path, episodes: Path, sources: list[str], problems: list[str]) -> dict[str, int]:
     rows: list[tuple[str, int, str, str, int]] = []
     paths: list[Plot] = []
-    for source, file in zip(sources, sorted((folder / EPISODES).glob("[0-9]*.npz")), strict=True):
-        episode = Demonstration.read(file)
+    for number, source in enumerate(sources):
+        episode = Demonstration.read(_episode_file(episodes, number))
         x, y = episode.map_from_base[:: 1 + len(episode) // 500, :2].T
         metres, seconds = np.hypot(np.diff(x), np.diff(y)).sum(), np.ptp(episode.time)
         rows.append((source, len(episode), f"{seconds:,.0f}", f"{metres:,.1f}", len(np.unique(episode.read_tag))))
@@ -131,7 +144,7 @@ def _write_report(folder: Path, sources: list[str], problems: list[str]) -> dict
             paths.append(Plot([{"type": "scatter", "x": x, "y": y}], {"yaxis": {"scaleanchor": "x"}}, height=260))
     steps = sum(row[1] for row in rows)
     write_page(
-        folder / "report.html",
+        path,
         title="Demonstrations",
         figures={"Episodes": len(rows), "Steps": steps},
         notes=problems,

@@ -76,7 +76,8 @@ def make_pilot(
             settings=navigation,
             seed=seed,
         )
-    trained, senses, agenda = _read(policy), Senses(robot, grid, keep_out, model), None
+    senses = Senses(robot, grid, Masks(robot, navigation, keep_out, speed_mask), model)
+    trained, agenda = _read(policy), None
     if trained.settings.network == "polar":
         agenda = Agenda(senses, navigation.required_dose)
         steering: Steering = PolarSteering(network_chooser(trained), senses, agenda, trained.settings.decide_s)
@@ -84,8 +85,7 @@ def make_pilot(
         from tagrover.learning.paper.steering import PaperSteering
 
         steering = PaperSteering(trained, senses, config.learning.encoder_folder)
-    ending = Ending(senses, Masks(robot, navigation, keep_out, speed_mask), navigation, config.learning, agenda)
-    learned = LearnedPolicy(steering, ending, endless)
+    learned = LearnedPolicy(steering, Ending(senses, navigation, config.learning, agenda), endless)
     return Pilot(learned, robot, keep_out=keep_out, speed_mask=speed_mask, settings=navigation)
 
 

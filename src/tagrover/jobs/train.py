@@ -2,17 +2,17 @@
 
 import shutil
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tagrover.errors import InputError
 from tagrover.formats.run import Run, new_run, open_run, write_summary
 from tagrover.formats.table import write_table
+from tagrover.jobs.batch import distinct
 from tagrover.jobs.config import AnyPath, Config, load_config
 from tagrover.jobs.dagger import Dagger
 from tagrover.jobs.policies import require_torch
-from tagrover.learning.cache import beside
+from tagrover.learning.cache import digest, work_folder
 from tagrover.learning.demonstration import EPISODES
 from tagrover.learning.polar.lessons import demonstrated_lessons
 from tagrover.progress import Progress, silent
@@ -43,13 +43,17 @@ def train(
 
     The preset `polar` can also learn from `dagger` simulator steps in `store` (`concept`), where it drives and the
     planner advises. Work in progress goes to `cache`, by default a folder in the first of `demos`, or else a hidden one
-    beside `out`. The same call goes on from there after an interruption.
+    at `out`. The same call goes on from there after an interruption.
     """
     settings = _settings(load_config(config), preset, minutes)
     learning = settings.learning
-    folders = [Path(demos)] if isinstance(demos, str | PathLike) else [Path(each) for each in demos or ()]
+    folders = [Path(each) for each in distinct(demos)]
     if any(Path(out).resolve() == each.resolve() for each in folders):
         raise InputError("holds the demonstrations; choose another folder for the policy", out)
+    if cache is not None and Path(cache).resolve().is_relative_to(Path(out).resolve()):
+        raise InputError("must lie outside --out", place="--cache")
+    if seed < 0:
+        raise InputError(f"cannot be {seed}", place="--seed")
     if dagger is None and (store, robot, workers, cluster) != (None,) * 4:
         raise InputError("--store, --robot, --workers and --cluster are for the simulated steps of --dagger")
     rounds = None if dagger is None else Dagger.of(dagger, store or "concept", robot, seed, workers, cluster, settings)
@@ -59,9 +63,9 @@ def train(
     from tagrover.learning.polar.samples import PolarSamples
     from tagrover.learning.training import Trainer
 
-    own_cache = beside(Path(out), "cache")
+    own_cache = work_folder(Path(out), "cache")
     kept = Path(cache) if cache is not None else folders[0] / "cache" if folders else own_cache
-    with new_run(out, *folders, kept, config, *(rounds.scenario.files if rounds else ())) as folder:
+    with new_run(out, *folders, config, *(rounds.scenario.files if rounds else ())) as folder:
         if learning.model.network == "polar":
             lessons = demonstrated_lessons(files, learning.model, settings.navigation, kept, progress)
             samples: Samples = PolarSamples(rounds.run(lessons, kept, progress) if rounds else lessons, learning.model)
@@ -75,7 +79,7 @@ def train(
         inputs = {"demos": folders} | (rounds.scenario.inputs if rounds else {})
         about = {"inputs": inputs, "settings": used | learning.model_dump(include={"training"})}
         write_summary(folder, "train", summary | about)
-    trainer.checkpoint(kept).unlink()
+    trainer.checkpoint(kept).unlink(missing_ok=True)
     if kept == own_cache:
         shutil.rmtree(kept)
     return open_run(out)
@@ -95,11 +99,9 @@ def _episode_files(folders: list[Path], count: int | None, needed: bool) -> list
     for folder in folders:
         if open_run(folder).summary.get("verb") != "demonstrate":
             raise InputError("is not a run folder of `demonstrate`", folder)
-    files = [
-        file
-        for folder in dict.fromkeys(map(Path.resolve, folders))
-        for file in sorted((folder / EPISODES).glob("[0-9]*.npz"))
-    ]
+    # An episode that two folders share would be both trained and validated on.
+    found = (file for folder in folders for file in sorted((folder / EPISODES).glob("[0-9]*.npz")))
+    files = list({digest(file): file for file in found}.values())
     if count is not None and not 2 <= count <= len(files):
         raise InputError(
             f"needs at least 2 and at most the {len(files)} that there are, not {count}", place="--episodes"

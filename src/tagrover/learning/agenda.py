@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tagrover.geometry import Floats, Ints, Mask
-from tagrover.learning.senses import Senses
-from tagrover.navigation._floor import SEEN, SOLID, TRAIL
+from tagrover.learning.senses import Senses, seconds_between
+from tagrover.navigation._floor import SEEN, SOLID
 from tagrover.navigation._radio import open_length
 from tagrover.navigation.layer import CELL_M, Layer, cells_of, middles_of
-from tagrover.navigation.survey import ENOUGH, FIXTURE, FRONTIER, PATCH, WALL, faces, kinds_of
+from tagrover.navigation.survey import ENOUGH, FIXTURE, FRONTIER, PATCH, WALL
 
 _FACES_EVERY_S = 1.15
-_PAUSE_S = 1.0  # a longer time between updates is a pause, as when the robot was lost
 _DITHER_S, _GIVE_UP_S = 6.0, 12.0
 _NEARER_M, _FOCUS_M, _GRAZING_M = 0.3, 1.5, 0.4
 
@@ -36,7 +35,7 @@ class Agenda:
     """
 
     def __init__(self, senses: Senses, required: float) -> None:
-        self._spatial, self._rf, self._required = senses.spatial, senses.rf, required
+        self._senses, self._rf, self._required = senses, senses.rf, required
         self.cells: Ints = np.empty((0, 2), np.int64)
         self.need: Floats = np.empty(0)  # the share of the goal that each lacks
         self.goal, self.round = required, 0
@@ -52,13 +51,13 @@ class Agenda:
         return self.round >= len(ROUNDS)
 
     def update(self, time: float, position: Floats) -> None:
-        elapsed, self._time = min(max(time - self._time, 0.0), _PAUSE_S), time
+        elapsed, self._time = self._senses.tempo * seconds_between(self._time, time), time
         self._stalled_s, self.idle_s = self._stalled_s + elapsed, self.idle_s + elapsed
         if len(self.cells):
             self._watch_progress(position)
         if time - self._faces_time >= _FACES_EVERY_S:
             self._faces_time = time
-            self._find_faces()
+            self._faces, self._kinds = self._senses.faces(told_apart=not self._senses.spatial.given)
         dose = self._rf.dose.at(self._faces)
         shown = self._short_of_goal(dose)
         if self._focus is not None:
@@ -67,13 +66,6 @@ class Agenda:
             else:
                 self._start_afresh(None)
         self.cells, self.need = self._faces[shown], 1 - dose[shown] / self.goal
-
-    def _find_faces(self) -> None:
-        origin, flags = self._spatial.snapshot()
-        trail = np.column_stack(np.divmod(np.flatnonzero(flags & TRAIL), flags.shape[1])[::-1])
-        cells = faces(flags, trail)
-        self._faces = cells + origin
-        self._kinds = np.full(len(cells), FIXTURE) if self._spatial.given else kinds_of(cells, flags)
 
     def _short_of_goal(self, dose: Floats) -> Mask:
         given_up = self._given_up.at(self._faces // PATCH)
@@ -101,7 +93,7 @@ class Agenda:
 
     def _nearest_in_sight(self, nearest_first: Ints, position: Floats) -> Ints:
         """Or the nearest of all, if none is."""
-        origin, flags = self._spatial.snapshot()
+        origin, flags = self._senses.spatial.snapshot()
         blocked, here = flags & (SEEN | SOLID) != SEEN, cells_of(position)
         x, y = (here - origin + 0.5).tolist()
         for cell in nearest_first[:: 1 + len(nearest_first) // 2000]:

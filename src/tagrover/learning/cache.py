@@ -7,6 +7,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 Arrays = dict[str, np.ndarray]
@@ -25,9 +26,10 @@ def _content(part: object) -> object:
         return file_digest(file, "sha256").digest()
 
 
-def beside(out: Path, name: str) -> Path:
-    """A hidden folder for the work towards a run."""
-    return out.resolve().with_name(f".{out.resolve().name}.{name}")
+def work_folder(out: Path, name: str) -> Path:
+    """A hidden folder for the work towards a run. It lies where the run's draft does, and `new_run` leaves it alone."""
+    out = out.resolve()
+    return (out if out.is_dir() else out.parent) / f".{out.name}.{name}.partial"
 
 
 @contextmanager
@@ -47,7 +49,16 @@ def keep(path: Path, arrays: Arrays) -> None:
         draft.write_bytes(save({name: np.ascontiguousarray(each) for name, each in arrays.items()}))
 
 
+def is_kept(path: Path) -> bool:
+    """A file that is damaged, as by a power cut, is as good as none."""
+    try:
+        with safe_open(path, "np"):
+            return True
+    except (FileNotFoundError, SafetensorError):
+        return False
+
+
 def cached(path: Path, make: Callable[[], Arrays]) -> Arrays:
-    if not path.exists():
+    if not is_kept(path):
         keep(path, make())
     return load_file(path)

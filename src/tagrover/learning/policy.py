@@ -2,7 +2,6 @@
 
 from typing import Protocol
 
-from tagrover.geometry import Pose
 from tagrover.learning.ending import Ending
 from tagrover.navigation.gaps import Gap
 from tagrover.world import STOP, Command, Estimate, Frame
@@ -20,11 +19,11 @@ class LearnedPolicy:
         self.done, self.outcome = False, "still counting"
         self.spatial, self.rf = ending.senses.spatial, ending.senses.rf
         self._steering, self._ending, self._endless = steering, ending, endless
-        self._pose: Pose | None = None
+        self._begun = False
 
     @property
     def unreached(self) -> list[Gap]:
-        return [] if self._pose is None else self._ending.gaps(self._pose[:2])
+        return self._ending.gaps() if self._begun else []
 
     def go_home(self, why: str) -> None:
         """End the count now."""
@@ -32,7 +31,7 @@ class LearnedPolicy:
             self.done, self.outcome = True, why
 
     def decide(self, frame: Frame, estimate: Estimate) -> Command:
-        self._pose, command = estimate.map_from_base, self._steering.steer(frame, estimate)
-        if not self._endless and (why := self._ending.reason(frame, self._pose[:2])):
+        self._begun, command = True, self._steering.steer(frame, estimate)
+        if not self._endless and (why := self._ending.reason(frame)):
             self.go_home(why)
         return STOP if self.done or frame.polled == () else command

@@ -47,8 +47,10 @@ class ModelSettings(Settings):
 
     @model_validator(mode="after")
     def _sizes_divide(self) -> Self:
-        if self.network == "polar" and self.action != "waypoint":
-            raise ValueError("the polar network's `action` is a waypoint")
+        if self.network == "polar":
+            if self.action != "waypoint":
+                raise ValueError("the polar network's `action` is a waypoint")
+            return self
         if self.width % self.heads:
             raise ValueError("`heads` must divide `width`")
         if self.pixels % (shrink := LOCAL_GRID << len(self.channels)):

@@ -17,7 +17,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from tagrover.errors import InputError
 from tagrover.geometry import Ints
-from tagrover.learning.cache import digest, whole_file
+from tagrover.learning.cache import digest, is_kept, whole_file
 from tagrover.learning.device import best_device, fast_dtype
 from tagrover.learning.settings import ModelSettings, TrainingSettings
 from tagrover.learning.weights import Trained
@@ -96,7 +96,7 @@ class Trainer:
 
         Time is this thread's processor time: a busy machine makes a run last longer, and no worse.
         """
-        if (checkpoint := self.checkpoint(folder)).exists():
+        if is_kept(checkpoint := self.checkpoint(folder)):
             self._restore(checkpoint)
         updates, seconds = self.curve[-1][:2] if self.curve else (0, 0.0)
         while (first := self._share(updates, seconds)) < 1:

@@ -13,7 +13,7 @@ from tagrover.navigation.driver import Driver
 from tagrover.world import NO_READS, STOP, Command, Estimate, Frame, State
 
 _THOUGHTS_A_FRAME, _SETTLED_AFTER, _THOUGHTS_MAX = 10, 20, 20_000
-_SETBACKS = "the robot could not find itself", "the reader stayed down", "there is no room to move"
+_SETBACKS = "the robot could not find itself", "the reader stayed down", "there is no room to move", "no new tag for"
 
 
 class Helm:

@@ -8,17 +8,17 @@ import numpy as np
 
 from tagrover.geometry import Floats, Pose
 from tagrover.navigation.follower import AHEAD, Follower
-from tagrover.navigation.gaps import Gap, find_gaps
+from tagrover.navigation.gaps import Gap, find_gaps, not_covered
 from tagrover.navigation.masks import Masks
 from tagrover.navigation.pace import Pace
 from tagrover.navigation.rf_map import RfMap
 from tagrover.navigation.roadmap import Nodes, Roadmap
 from tagrover.navigation.settings import NavigationSettings
 from tagrover.navigation.spatial_map import SpatialMap
+from tagrover.navigation.survey import faces
 from tagrover.sensors.reader import ReaderModel
 from tagrover.world import STOP, Command, Estimate, Frame, OccupancyGrid, Robot
 
-GAP_SHARE = 0.3  # a face with less than this share of the required dose is a gap
 _JUMP_M = 0.6
 _HOME_M = 0.15
 _HEMMED_IN_S, _LOOK_AGAIN_S = 60.0, 2.0
@@ -76,7 +76,10 @@ class Driver(ABC):
             return []
         # A robot that is shut in, or was put down in a keep-out zone, still knows the floor that it drove on.
         roadmap = Roadmap.of(self.spatial, self.masks, self._least_m, self._pose[:2]) or self._roadmap
-        return [] if roadmap is None else find_gaps(roadmap, self.rf, GAP_SHARE * self._required, self._gap_reasons)
+        if roadmap is None:
+            return []
+        cells = faces(roadmap.flags, roadmap.cells) + roadmap.origin
+        return find_gaps(cells, self.rf, self._required, self._gap_reasons)
 
     def go_home(self, why: str) -> None:
         """End the count now, as a low battery would."""
@@ -113,7 +116,7 @@ class Driver(ABC):
         return None
 
     def _gap_reasons(self, cells: np.ndarray) -> np.ndarray:
-        return np.full(len(cells), "not covered", object)
+        return not_covered(cells)
 
     def _observe(self, frame: Frame, estimate: Estimate) -> None:
         pose = estimate.map_from_base

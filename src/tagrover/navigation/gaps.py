@@ -11,9 +11,8 @@ from scipy.spatial import KDTree
 from tagrover.geometry import Ints
 from tagrover.navigation.layer import CELL_M, middles_of
 from tagrover.navigation.rf_map import RfMap
-from tagrover.navigation.roadmap import Roadmap
-from tagrover.navigation.survey import faces
 
+GAP_SHARE = 0.3  # a face with less than this share of the required dose is a gap
 _JOIN_M = 0.8
 _LENGTH_MIN_M = 0.3
 
@@ -28,10 +27,15 @@ class Gap:
     reason: str
 
 
-def find_gaps(roadmap: Roadmap, rf: RfMap, dose: float, reasons_of: Callable[[Ints], np.ndarray]) -> list[Gap]:
-    """The faces with less than this dose, joined into stretches, longest first."""
-    cells = faces(roadmap.flags, roadmap.cells) + roadmap.origin
-    cells = cells[rf.dose.at(cells) < dose]
+def not_covered(cells: Ints) -> np.ndarray:
+    return np.full(len(cells), "not covered", object)
+
+
+def find_gaps(
+    faces: Ints, rf: RfMap, required: float, reasons_of: Callable[[Ints], np.ndarray] = not_covered
+) -> list[Gap]:
+    """The faces that are far short of the required dose, joined into stretches, longest first."""
+    cells = faces[rf.dose.at(faces) < GAP_SHARE * required]
     if not len(cells):
         return []
     points, reasons = middles_of(cells), reasons_of(cells)

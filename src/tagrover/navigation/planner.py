@@ -8,8 +8,9 @@ from tagrover.geometry import Floats, Ints, Mask, wrap_angle
 from tagrover.navigation import _tour, ordering
 from tagrover.navigation._floor import SEEN, SOLID
 from tagrover.navigation._radio import BEARINGS
-from tagrover.navigation.driver import GAP_SHARE, Driver, Work
+from tagrover.navigation.driver import Driver, Work
 from tagrover.navigation.follower import turn_by
+from tagrover.navigation.gaps import GAP_SHARE
 from tagrover.navigation.layer import Layer, middles_of
 from tagrover.navigation.masks import Masks
 from tagrover.navigation.roadmap import Roadmap

@@ -10,7 +10,6 @@ from tagrover.geometry import Floats, Pose, transform_points, wrap_angle
 from tagrover.learning.agenda import Agenda
 from tagrover.learning.senses import Senses
 from tagrover.navigation.follower import AHEAD, Follower
-from tagrover.navigation.masks import Masks
 from tagrover.navigation.roadmap import Nodes, Roadmap
 from tagrover.navigation.survey import Survey, one_a_patch
 from tagrover.navigation.tour import Tour
@@ -24,8 +23,8 @@ _Result = TypeVar("_Result")
 class Tutor:
     """It tours the faces on the learner's agenda, on the learner's maps, and mends its last tour at each call."""
 
-    def __init__(self, senses: Senses, agenda: Agenda, masks: Masks, least_m: float, seed: int) -> None:
-        self._senses, self._agenda, self._masks, self._least_m = senses, agenda, masks, least_m
+    def __init__(self, senses: Senses, agenda: Agenda, least_m: float, seed: int) -> None:
+        self._senses, self._agenda, self._least_m = senses, agenda, least_m
         self._follower, self._rng = Follower(senses.robot, senses.spatial, least_m), np.random.default_rng(seed)
         self._path: Floats = np.empty((0, 2))
         self._roadmap: Roadmap | None = None
@@ -35,7 +34,7 @@ class Tutor:
         """A bearing, if the planner has anywhere to go."""
         if time - self._roadmap_time > _ROADMAP_EVERY_S:
             self._roadmap_time = time
-            self._roadmap = Roadmap.of(self._senses.spatial, self._masks, self._least_m, pose[:2])
+            self._roadmap = Roadmap.of(self._senses.spatial, self._senses.masks, self._least_m, pose[:2])
         if self._roadmap is None:
             return None
         self._path = self._tour(self._roadmap, pose).points[1:]
