@@ -16,6 +16,7 @@ from tagrover.errors import InputError
 from tagrover.geometry import wrap_angle
 from tagrover.learning.agenda import Agenda
 from tagrover.learning.polar._maps import draw_room
+from tagrover.learning.polar.haunts import Haunts
 from tagrover.learning.polar.maps import BEARINGS, CHANNELS, ROOM_RINGS_M, polar_maps
 from tagrover.learning.polar.network import best_bearing, scores, shapes
 from tagrover.learning.senses import Senses
@@ -82,6 +83,16 @@ def test_a_robot_that_gets_nowhere_is_shown_the_nearest_rack_and_then_the_next(s
         agenda.update(slower * time, pose[:2])
         shown.append([np.hypot(*(middles_of(agenda.cells) - face).T).min() < 0.3 for face in ([6, 7.5], [2.5, 6])])
     assert (shown[0], shown[30], shown[-1]) == ([True, True], [True, False], [False, True])
+
+
+def test_a_stay_in_vain_puts_the_robot_off_blocked_bearings_most_and_a_useful_one_off_none():
+    senses, agenda, pose = standing([(7.1, 6)])
+    haunts, maps = Haunts(agenda, 0.3), polar_maps(senses, agenda, pose)
+    assert not haunts.aversion(maps, pose).any()
+    agenda.idle_s = 10.0
+    aversion = [haunts.aversion(maps, pose) for _ in range(20)][-1]
+    assert aversion.max() == aversion[0] == pytest.approx(20 * 0.3, rel=0.1)
+    assert aversion[BEARINGS // 2] < 0.01
 
 
 @pytest.mark.parametrize("store", ["concept", "concept-wide", "corners"])

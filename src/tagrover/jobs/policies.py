@@ -8,6 +8,7 @@ from tagrover.extras import require_extra
 from tagrover.jobs.config import AnyPath, Config
 from tagrover.learning.agenda import Agenda
 from tagrover.learning.ending import Ending
+from tagrover.learning.polar.haunts import Haunts
 from tagrover.learning.polar.steering import PolarSteering, network_chooser
 from tagrover.learning.policy import LearnedPolicy, Steering
 from tagrover.learning.senses import Senses
@@ -79,8 +80,9 @@ def make_pilot(
     senses = Senses(robot, grid, Masks(robot, navigation, keep_out, speed_mask), model)
     trained, agenda = _read(policy), None
     if trained.settings.network == "polar":
-        agenda = Agenda(senses, navigation.required_dose)
-        steering: Steering = PolarSteering(network_chooser(trained), senses, agenda, trained.settings.decide_s)
+        agenda, decide_s = Agenda(senses, navigation.required_dose), trained.settings.decide_s
+        choose = network_chooser(trained, Haunts(agenda, decide_s))
+        steering: Steering = PolarSteering(choose, senses, agenda, decide_s)
     else:
         from tagrover.learning.paper.steering import PaperSteering
 

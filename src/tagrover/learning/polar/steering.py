@@ -6,6 +6,7 @@ import numpy as np
 
 from tagrover.geometry import Pose, wrap_angle
 from tagrover.learning.agenda import Agenda
+from tagrover.learning.polar.haunts import Haunts
 from tagrover.learning.polar.maps import Maps, polar_maps
 from tagrover.learning.polar.network import best_bearing, scores, shapes
 from tagrover.learning.senses import Senses
@@ -18,9 +19,15 @@ Chooser = Callable[[Maps, Estimate], float | None]
 """The bearing to drive, or None to hold the course."""
 
 
-def network_chooser(trained: Trained) -> Chooser:
+def network_chooser(trained: Trained, haunts: Haunts | None = None) -> Chooser:
+    """DAgger's pupil has no `haunts`, so that the planner gets to advise it where it is stuck."""
     weights = trained.fitting(shapes(trained.settings.width))
-    return lambda maps, _: best_bearing(scores(weights, maps.astype(np.float32)))
+
+    def choose(maps: Maps, estimate: Estimate) -> float:
+        aversion = 0.0 if haunts is None else haunts.aversion(maps, estimate.map_from_base)
+        return best_bearing(scores(weights, maps.astype(np.float32)) - aversion)
+
+    return choose
 
 
 class PolarSteering:
