@@ -1,17 +1,20 @@
 """The runner on a real Dask scheduler and workers, which listen on loopback and share no working directory with us."""
 
 import csv
+import io
+import logging
 import os
 import signal
 import socket
+import subprocess
 import sys
 import time
-from contextlib import chdir
+from contextlib import ExitStack, chdir
 
 import numpy as np
 import pytest
 from calibration.room import ROBOT, recording, store
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 
 import tagrover
 from tagrover.calibration.search import cross_validate
@@ -130,6 +133,28 @@ def test_waiting_for_workers_is_said_and_a_scheduler_that_goes_is_an_error(tmp_p
                 empty.close()
 
         list(parallel_map(time.sleep, [0], progress=progress, cluster=empty.scheduler_address))
+
+
+def test_a_scheduler_that_is_killed_gets_one_line_and_no_traceback(tmp_path, monkeypatch):
+    log = io.StringIO()
+    monkeypatch.setattr(logging.getLogger("distributed"), "handlers", [logging.StreamHandler(log)])
+    loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            command = [sys.executable, "-m", "dask", *arguments, *loopback, "--scheduler-file", "scheduler.json"]
+            process = stack.enter_context(subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            return process
+
+        scheduler, _ = start("scheduler", "--port", "0"), start("worker", "--no-nanny", "--nthreads", "2")
+        with Client(scheduler_file=tmp_path / "scheduler.json", set_as_default=False) as client:
+            results = parallel_map(time.sleep, [0, 60], cluster=client.scheduler.address)
+        next(results)
+        scheduler.kill()
+        with pytest.raises(tagrover.InputError, match="the scheduler went away"):
+            next(results)
+    assert "Traceback" not in log.getvalue()
 
 
 def test_an_unreachable_scheduler_gets_one_line(cli, tmp_path):

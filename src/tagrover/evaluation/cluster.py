@@ -64,14 +64,13 @@ def map_on_cluster(
 def _connected(address: str) -> Iterator["Client"]:
     import dask.config
     from distributed import Client, KilledWorker
+    from distributed.comm import CommClosedError
+    from distributed.utils import silence_logging_cmgr
 
     def refuse(cause: str) -> InputError:
         return InputError(cause, place=f"--cluster {address}")
 
-    log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL + 1)  # it would tell the same as a traceback
-    try:
+    with silence_logging_cmgr(logging.CRITICAL + 1):  # Dask would tell the same as a traceback
         try:
             client = Client(address, timeout=_CONNECT_S, set_as_default=False)
         except OSError:
@@ -80,16 +79,15 @@ def _connected(address: str) -> Iterator["Client"]:
             raise refuse("needs a scheduler's address, such as tcp://HOST:8786") from None
         except (TypeError, RuntimeError) as error:  # Dask's settings for TLS do not suit the address
             raise refuse(str(error)) from None
-        with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            yield client
-    except ModuleNotFoundError as error:
-        raise refuse(f"a worker lacks the module {error.name}; install the same on all as here") from None
-    except KilledWorker:
-        raise refuse("one piece of work killed every worker that tried it; they may lack memory") from None
-    except (CancelledError, ConnectionError):
-        raise refuse("the scheduler went away") from None
-    finally:
-        log.setLevel(level)
+        try:
+            with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+                yield client
+        except ModuleNotFoundError as error:
+            raise refuse(f"a worker lacks the module {error.name}; install the same on all as here") from None
+        except KilledWorker:
+            raise refuse("one piece of work killed every worker that tried it; they may lack memory") from None
+        except (CancelledError, CommClosedError, ConnectionError):
+            raise refuse("the scheduler went away") from None
 
 
 def _result(future: "Future", client: "Client", progress: Progress) -> bytes:
