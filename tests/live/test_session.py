@@ -25,6 +25,7 @@ from tagrover.formats.recording import LiveRecorder
 from tagrover.formats.robot import write_robot
 from tagrover.jobs.config import Config
 from tagrover.jobs.policies import make_pilot
+from tagrover.jobs.rehearse import rehearse
 from tagrover.jobs.run import run
 from tagrover.live.health import Level, check_count, check_localization
 from tagrover.live.logbook import Logbook
@@ -414,6 +415,9 @@ def test_a_recording_cut_anywhere_gives_its_start(tmp_path, whole):
         ({"reader": "127.0.0.1"}, "--reader: needs --out"),
         ({"reader": "127.0.0.1", "out": "run", "policy": "planner"}, "give a robot file"),
         ({"reader": "127.0.0.1", "out": "run", "previous": "run"}, "--previous: lies in --out"),
+        ({"reader": "127.0.0.1", "out": "run", "keep_out": "run/mask.yaml"}, "--keep-out: lies in --out"),
+        ({"reader": "127.0.0.1", "out": "run", "config": "run/live.toml"}, "--config: lies in --out"),
+        ({"reader": "127.0.0.1", "out": "run", "policy": "run"}, "--policy: lies in --out"),
         ({"reader": "127.0.0.1", "out": "."}, "holds files that are not a run"),
         ({"reader": "127.0.0.1", "out": "run", "ros": False, "tour": True}, "does not go with --tour"),
         ({"ros_args": ["--mpa", "map.yaml"]}, "no such option: --mpa"),
@@ -426,3 +430,10 @@ def test_wrong_flags_are_refused_before_anything_starts(flags, cause, tmp_path, 
     (tmp_path / "notes.txt").touch()
     with pytest.raises(InputError, match=cause):
         run(**flags)
+
+
+def test_a_rehearsal_does_not_set_its_own_input_aside(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "rclpy", None)
+    (config := tmp_path / "live.toml").write_text("[live]\nbattery_low = 0.3\n")
+    with pytest.raises(InputError, match="--config: lies in --out"):
+        rehearse(out=tmp_path, config=config)

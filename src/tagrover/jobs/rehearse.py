@@ -18,12 +18,13 @@ from tagrover.formats.robot import ROBOT_FILE, write_robot
 from tagrover.formats.run import Run, open_run, write_summary
 from tagrover.formats.stock import read_stock
 from tagrover.jobs.config import AnyPath, Config
+from tagrover.jobs.run import check_outside
 from tagrover.jobs.scenario import Scenario
 from tagrover.live.extras import require_llrpkit, require_ros
 from tagrover.live.loops import ros_node
 from tagrover.live.small_shop import small_shop
 from tagrover.progress import Progress, silent
-from tagrover.sim import Faults, Simulator, Store
+from tagrover.sim import STORE_NAMES, Faults, Simulator, Store
 
 if TYPE_CHECKING:
     from tagrover.live.stand_in import StandIn
@@ -53,7 +54,8 @@ def rehearse(
     """
     if not speed > 0:
         raise InputError("needs a number above 0", place="--speed")
-    scenario = Scenario.of(store, policy, robot, None, None, None, True, None, faults, None, None, config)
+    scenario = Scenario.of(store, policy, robot, known_map=True, faults=faults, config=config)
+    check_outside(out, robot=robot, config=config, store=None if store in ("small", *STORE_NAMES) else store)
     if store == "small":
         simulator = Simulator(small_shop(seed, scenario.robot), seed, settings=scenario.config.simulator)
     else:

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from tagrover.geometry import Pose
 from tagrover.jobs.config import AnyPath, Config, load_config
 from tagrover.jobs.count import count
 from tagrover.jobs.localizers import make_localizer, read_landmarks, start_pose
-from tagrover.jobs.policies import check_policy, make_pilot
+from tagrover.jobs.policies import check_policy, make_pilot, own_folder
 from tagrover.live.count_folder import MAP_FILE, CountFolder
 from tagrover.live.extras import require_llrpkit, require_ros
 from tagrover.live.loops import run_node, run_trolley, stopping_on_signals
@@ -27,6 +28,9 @@ from tagrover.localization.localizer import Localizer
 from tagrover.navigation.pilot import Pilot
 from tagrover.sensors.reader import ReaderModel
 from tagrover.world import OccupancyGrid, Robot
+
+_FILES = ["robot", "map", "keep_out", "speed_mask", "model", "config"]
+_FILES += ["tags", "previous", "expected", "catalogue", "zones"]
 
 
 def run(
@@ -147,8 +151,14 @@ def _check_flags(flags: dict[str, Any]) -> None:
         raise InputError("needs a number above 0", place="--minutes")
     if flags["ros_args"] and flags["ros_args"][0] != "--ros-args":
         raise InputError(f"no such option: {flags['ros_args'][0]}; those for ROS follow --ros-args")
-    for name in given & {"previous", "model", "robot", "map", "tags", "expected", "catalogue", "zones"}:
-        if "out" in given and Path(flags[name]).resolve().is_relative_to(Path(flags["out"]).resolve()):
+    if "out" in given:
+        check_outside(flags["out"], **{name: flags[name] for name in _FILES}, policy=own_folder(flags["policy"]))
+
+
+def check_outside(out: AnyPath, **files: object) -> None:
+    """A live count sets its folder aside only when it starts, which is too late to refuse an input that lies there."""
+    for name, file in files.items():
+        if isinstance(file, str | PathLike) and Path(file).resolve().is_relative_to(Path(out).resolve()):
             raise InputError("lies in --out, which the next count sets aside; choose another --out", place=_flag(name))
 
 

@@ -32,7 +32,7 @@ class CountFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Keep other nodes out, by a lock that ends with the process. It refuses now what `begin` would refuse."""
+        """Keep other nodes out, by a lock that ends with the process. Other files there are refused now."""
         if self._outfit.out is None:
             yield
             return
