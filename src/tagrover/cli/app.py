@@ -34,11 +34,6 @@ app.command(context_settings=PASSES_ROS_ARGUMENTS)(run)
 app.command()(rehearse)
 
 
-@app.callback()
-def _root() -> None:
-    pass
-
-
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no reason to fail

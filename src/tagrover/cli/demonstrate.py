@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from tagrover.cli import flags
-from tagrover.cli import simulate as scenario
 from tagrover.cli.console import conclude, show_progress
 
 
@@ -19,7 +18,7 @@ def demonstrate(
     episodes: Annotated[int | None, Option(metavar="N", help="Their seeds count up from --seed. Default: 100.")] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="The first store's; away from those of `evaluate`.")] = 1000,
     robot: flags.Robot = None,
-    step_limit: scenario.StepLimit = None,
+    step_limit: flags.StepLimit = None,
     scan_topics: flags.ScanTopics = None,
     odom_topic: flags.OdomTopic = None,
     command_topic: Annotated[str | None, Option(metavar="TOPIC", help="A bag's velocity commands.")] = None,

@@ -5,25 +5,24 @@ from typing import Annotated
 from typer import Option, echo
 
 from tagrover.cli import flags
-from tagrover.cli import simulate as scenario
 from tagrover.cli.console import conclude, show_progress
 
 
 def evaluate(
     out: flags.Out,
-    policy: scenario.Policy = "planner",
-    store: scenario.Store = "concept",
+    policy: flags.Policy = "planner",
+    store: flags.Store = "concept",
     episodes: Annotated[int, Option(metavar="N", help="Their seeds count up from --seed.")] = 10,
     seed: flags.Seed = 0,
     robot: flags.Robot = None,
     model: flags.Model = None,
-    known_map: scenario.KnownMap = None,
-    keep_out: scenario.KeepOut = None,
-    speed_mask: scenario.SpeedMask = None,
-    goods: scenario.Goods = None,
-    faults: scenario.Faults = None,
-    step_limit: scenario.StepLimit = None,
-    safety: scenario.Safety = None,
+    known_map: flags.KnownMap = None,
+    keep_out: flags.KeepOut = None,
+    speed_mask: flags.SpeedMask = None,
+    goods: flags.Goods = None,
+    faults: flags.Faults = None,
+    step_limit: flags.StepLimit = None,
+    safety: flags.Safety = None,
     workers: flags.Workers = None,
     cluster: flags.Cluster = None,
     config: flags.Config = None,

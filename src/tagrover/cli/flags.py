@@ -33,6 +33,33 @@ OdomTopic = Annotated[str | None, Option(metavar="TOPIC", help="A bag's odometry
 Workers = Annotated[int | None, Option(metavar="N", help="Local processes. Default: one for each core.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the work instead.")]
 
+# Of a simulated or a live drive.
+Policy = Annotated[
+    str, Option(metavar="NAME|PATH", help="planner, cmrm, lawnmower, random, calibration, or a run folder of `train`.")
+]
+Store = Annotated[
+    str,
+    Option(metavar="NAME|MAP.yaml", help="concept, concept-wide, corners, lab, aisles, or a map_server floor plan."),
+]
+KnownMap = Annotated[
+    bool | None,
+    Option("--known-map/--no-map", help="Whether the robot is given the map. Default: only on a floor plan."),
+]
+KeepOut = Annotated[Path | None, Option(metavar="FILE", help="A nav2 keep-out mask's YAML file.")]
+SpeedMask = Annotated[Path | None, Option(metavar="FILE", help="A nav2 speed mask's YAML file.")]
+Goods = Annotated[int | None, Option(metavar="N", help="Tags on a floor plan. Default: 20 a metre of fixture.")]
+Faults = Annotated[
+    list[str] | None,
+    Option(
+        "--fault",
+        metavar="NAME",
+        help="people, crowd, moved-fixtures, blocked-aisle, wheel-slip, kidnapping, carried or reader-outage. "
+        "Repeat it for several.",
+    ),
+]
+StepLimit = Annotated[int | None, Option(metavar="N", help="0 for none. Default: the store's.")]
+Safety = Annotated[bool | None, Option("--safety/--no-safety", help="The safety layer. Default: on.")]
+
 
 def parse_pose(text: str | None) -> tuple[float, float, float] | None:
     if text is None:

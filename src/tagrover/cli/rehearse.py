@@ -7,15 +7,14 @@ from typer import Option, echo
 from tagrover.cli import flags
 from tagrover.cli.console import conclude, show_progress
 from tagrover.cli.count import describe_count
-from tagrover.cli.simulate import Faults, Policy
 
 
 def rehearse(
     out: flags.Out,
-    policy: Policy = "planner",
+    policy: flags.Policy = "planner",
     store: Annotated[str, Option(metavar="NAME|MAP.yaml", help="small, or as for `simulate`.")] = "small",
     robot: flags.Robot = None,
-    faults: Faults = None,
+    faults: flags.Faults = None,
     speed: Annotated[float, Option(metavar="N", help="At most this many times as fast as real time.")] = 10.0,
     seed: flags.Seed = 0,
     config: flags.Config = None,

@@ -8,7 +8,6 @@ from typer import Argument, Option, echo
 from tagrover.cli import flags
 from tagrover.cli.console import conclude, show_progress
 from tagrover.cli.count import describe_count
-from tagrover.cli.simulate import KeepOut, SpeedMask
 
 PASSES_ROS_ARGUMENTS = {"ignore_unknown_options": True}
 
@@ -27,8 +26,8 @@ def run(
         str | None, Option(metavar="NAME|PATH", help="Drive counts by cmd_vel: planner, or as for `simulate`.")
     ] = None,
     tour: Annotated[bool, Option("--tour", help="Publish the tour as a path, and leave the driving to Nav2.")] = False,
-    keep_out: KeepOut = None,
-    speed_mask: SpeedMask = None,
+    keep_out: flags.KeepOut = None,
+    speed_mask: flags.SpeedMask = None,
     model: flags.Model = None,
     tags: flags.Tags = None,
     previous: flags.Previous = None,

@@ -1,54 +1,25 @@
-"""`tagrover simulate`, and the flags that `evaluate` shares with it."""
+"""`tagrover simulate`."""
 
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option, echo
+from typer import echo
 
 from tagrover.cli import flags
 from tagrover.cli.console import conclude, show_progress
 
-Policy = Annotated[
-    str, Option(metavar="NAME|PATH", help="planner, cmrm, lawnmower, random, calibration, or a run folder of `train`.")
-]
-Store = Annotated[
-    str,
-    Option(metavar="NAME|MAP.yaml", help="concept, concept-wide, corners, lab, aisles, or a map_server floor plan."),
-]
-KnownMap = Annotated[
-    bool | None,
-    Option("--known-map/--no-map", help="Whether the robot is given the map. Default: only on a floor plan."),
-]
-KeepOut = Annotated[Path | None, Option(metavar="FILE", help="A nav2 keep-out mask's YAML file.")]
-SpeedMask = Annotated[Path | None, Option(metavar="FILE", help="A nav2 speed mask's YAML file.")]
-Goods = Annotated[int | None, Option(metavar="N", help="Tags on a floor plan. Default: 20 a metre of fixture.")]
-Faults = Annotated[
-    list[str] | None,
-    Option(
-        "--fault",
-        metavar="NAME",
-        help="people, crowd, moved-fixtures, blocked-aisle, wheel-slip, kidnapping, carried or reader-outage. "
-        "Repeat it for several.",
-    ),
-]
-StepLimit = Annotated[int | None, Option(metavar="N", help="0 for none. Default: the store's.")]
-Safety = Annotated[bool | None, Option("--safety/--no-safety", help="The safety layer. Default: on.")]
-
 
 def simulate(
     out: flags.Out,
-    policy: Policy = "planner",
-    store: Store = "concept",
+    policy: flags.Policy = "planner",
+    store: flags.Store = "concept",
     seed: flags.Seed = 0,
     robot: flags.Robot = None,
     model: flags.Model = None,
-    known_map: KnownMap = None,
-    keep_out: KeepOut = None,
-    speed_mask: SpeedMask = None,
-    goods: Goods = None,
-    faults: Faults = None,
-    step_limit: StepLimit = None,
-    safety: Safety = None,
+    known_map: flags.KnownMap = None,
+    keep_out: flags.KeepOut = None,
+    speed_mask: flags.SpeedMask = None,
+    goods: flags.Goods = None,
+    faults: flags.Faults = None,
+    step_limit: flags.StepLimit = None,
+    safety: flags.Safety = None,
     config: flags.Config = None,
 ) -> None:
     """Drive one simulated episode, and record it as a drive."""
