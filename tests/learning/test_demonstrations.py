@@ -164,3 +164,9 @@ def test_the_pictures_are_centred_on_the_robot_and_turn_with_it():
         assert (left, ahead) == pytest.approx((31.5 + 20, 31.5), abs=1.5)
         assert abs(observation.raw.argmax() - 16) <= 1
         assert observer.observe(Frame(0.1), Estimate(0.1, np.array(pose), np.eye(3))) is None
+
+
+def test_a_run_may_have_the_name_of_its_store(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runs = [tagrover.demonstrate(out="lab", store="lab", episodes=1, step_limit=5) for _ in range(2)]
+    assert runs[1].summary["earlier_run"].endswith("lab.1")

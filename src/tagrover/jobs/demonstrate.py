@@ -16,14 +16,14 @@ from tagrover.formats.drive import open_drive
 from tagrover.formats.run import Run, new_run, open_run, write_summary
 from tagrover.jobs.batch import absolute, distinct, map_drives
 from tagrover.jobs.config import AnyPath, Config
-from tagrover.jobs.scenario import Scenario
+from tagrover.jobs.scenario import Scenario, episode_seeds
 from tagrover.learning.cache import digest, work_folder
 from tagrover.learning.demonstration import EPISODES, Demonstration, DemonstrationLog
 from tagrover.localization.slam import ScanMatchingLocalizer
 from tagrover.progress import Progress, silent
 from tagrover.report.page import Plot, Section, Table, write_page
+from tagrover.sim import STORE_NAMES
 
-EPISODES_MAX = 100_000
 _PATHS_SHOWN = 3
 
 
@@ -54,9 +54,8 @@ def demonstrate(
         raise InputError("--store, --episodes and --step-limit are for simulated episodes, and not for bags")
     if not bags and (scan_topics or odom_topic or command_topic):
         raise InputError("topics are chosen for bags, and none is given")
-    if episodes is not None and not 1 <= episodes <= EPISODES_MAX:
-        raise InputError(f"needs at least 1 and at most {EPISODES_MAX:,}, not {episodes:,}", place="--episodes")
-    with new_run(out, *bags, store, robot, config) as folder:
+    seeds = episode_seeds(seed, 100 if episodes is None else episodes)
+    with new_run(out, *bags, None if store in STORE_NAMES else store, robot, config) as folder:
         if bags:
             job = partial(_import, absolute(robot), scan_topics, odom_topic, command_topic)
             kept, sources, problems = folder / EPISODES, list[str](), list[str]()
@@ -69,7 +68,6 @@ def demonstrate(
             scenario = Scenario.of(
                 store or "concept", "planner", robot, known_map=False, step_limit=step_limit, config=config
             )
-            seeds = range(seed, seed + (episodes or 100))
             sources, about = [f"seed {each}" for each in seeds], scenario.record(seed)
             kept = _collect(scenario, seeds, Path(out), workers, cluster, progress)
         figures = _write_report(folder / "report.html", kept, sources, about.get("problems", []))

@@ -5,7 +5,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from tagrover.errors import InputError
 from tagrover.evaluation.episode import Episode, PolicyFactory
 from tagrover.evaluation.figures import episode_row, summarize, write_episodes
 from tagrover.evaluation.parallel import parallel_map
@@ -13,7 +12,7 @@ from tagrover.formats.run import Run, new_run, open_run, write_summary
 from tagrover.interruption import until_interrupted
 from tagrover.jobs.config import AnyPath, Config
 from tagrover.jobs.policies import is_learned
-from tagrover.jobs.scenario import Scenario
+from tagrover.jobs.scenario import Scenario, episode_seeds
 from tagrover.progress import Progress, silent
 from tagrover.report.page import Plot, Section, Table, write_page
 from tagrover.sim import Faults, Store
@@ -58,8 +57,7 @@ def evaluate(
     A `step_limit` of 0 is none. A policy of your own is a factory, called as `policy(robot, grid=, seed=)`.
     A learned one drives until the last tag or the limit; only with no limit does it end the count by its own rule.
     """
-    if episodes < 1:
-        raise InputError(f"needs at least 1, not {episodes}", place="--episodes")
+    seeds = episode_seeds(seed, episodes)
     scenario = Scenario.of(
         store, policy, robot, model, keep_out, speed_mask, known_map, goods, faults, step_limit, safety, config
     )
@@ -70,7 +68,6 @@ def evaluate(
         return portable.drive(portable.simulator(n), n, endless)
 
     with new_run(out, *scenario.files) as folder:
-        seeds = range(seed, seed + episodes)
         with closing(parallel_map(drive, seeds, workers, progress, "Episodes", cluster=cluster, files=files)) as drives:
             results, accounts = zip(*until_interrupted(drives), strict=True)
         rows = [

@@ -19,7 +19,13 @@ from tagrover.sensors.reader import ReaderModel
 from tagrover.sim import STORE_NAMES, Faults, Simulator, Store, make_store
 from tagrover.world import OccupancyGrid, Robot
 
-GOODS_MAX = 2_000_000
+GOODS_MAX, EPISODES_MAX = 2_000_000, 100_000
+
+
+def episode_seeds(first: int, episodes: int) -> range:
+    if not 1 <= episodes <= EPISODES_MAX:
+        raise InputError(f"needs at least 1 and at most {EPISODES_MAX:,}, not {episodes:,}", place="--episodes")
+    return range(first, first + episodes)
 
 
 @dataclass(frozen=True)

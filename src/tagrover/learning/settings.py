@@ -23,7 +23,7 @@ class ModelSettings(Settings):
     horizon_s: float = Field(default=2.0, gt=0, le=30)  # a waypoint is where the teacher was this much later
     decide_s: float = Field(default=0.6, gt=0, le=5)
     pixels: int = Field(default=64, ge=32, le=448, multiple_of=32)
-    views_m: tuple[PositiveFloat, ...] = Field((8.0, 24.0), min_length=1, max_length=4)  # the encoder sees the last
+    views_m: tuple[PositiveFloat, ...] = Field(default=(8.0, 24.0), min_length=1, max_length=4)
     steps: int = Field(default=8, ge=1, le=256)  # T
     stride: int = Field(default=4, ge=1, le=64)  # decisions from one of those steps to the next
     channels: tuple[_Width, ...] = Field(default=(16, 24), min_length=1)

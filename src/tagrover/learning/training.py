@@ -94,8 +94,10 @@ class Trainer:
     def run(self, folder: Path, progress: Progress = silent, task: str = "Training") -> Trained:
         """Train for what is left of the budget, going on from a checkpoint of the same work in `folder`.
 
-        Time is this thread's processor time: a busy machine makes a run last longer, and no worse.
+        Time is this thread's processor time: a busy machine makes a run last longer, and no worse. A GPU's work does
+        not show in that, so there it is the clock's.
         """
+        clock = time.thread_time if self._device.type == "cpu" else time.perf_counter
         if is_kept(checkpoint := self.checkpoint(folder)):
             self._restore(checkpoint)
         updates, seconds = self.curve[-1][:2] if self.curve else (0, 0.0)
@@ -104,9 +106,9 @@ class Trainer:
             with torch.random.fork_rng():
                 while share < min(first + 1 / _CHECKS, 1) and seconds < until_s:
                     progress(task, share)
-                    began = time.thread_time()
+                    began = clock()
                     losses.append(self._update(updates, share))
-                    updates, seconds = updates + 1, seconds + time.thread_time() - began
+                    updates, seconds = updates + 1, seconds + clock() - began
                     share = self._share(updates, seconds)
             self._validate(Point(updates, seconds, float(np.mean(losses)), self._validation_loss()))
             self._save(checkpoint)
