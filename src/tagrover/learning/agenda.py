@@ -41,8 +41,9 @@ class Agenda:
         self.goal, self.round = required, 0
         self.idle_s = 0.0  # since a face was last swept
         self._time = math.inf
+        self._faces: Ints = self.cells
         self._kinds: Ints = np.empty(0, np.int64)
-        self._faces, self._faces_time = self.cells, -math.inf
+        self._faces_time = -math.inf
         self._given_up = Layer(np.uint8)  # by patch
         self._focus: Floats | None = None
         self._nearest_m, self._stalled_s = math.inf, 0.0
