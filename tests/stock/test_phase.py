@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from stock.aisle import ROBOT, US_CHANNELS, drive, errors, roughly, shelf
 
+from tagrover.stock import phase
 from tagrover.stock._phase import likelihood
 from tagrover.stock.phase import refine_by_phase
 
@@ -57,6 +58,16 @@ def test_a_tag_without_coherent_phase_keeps_its_first_position(useless):
     placement, coherent = refine_by_phase([(journal, ROBOT)], base)
     assert np.array_equal(coherent, np.arange(30) % 3 != 0)
     assert np.array_equal(placement.position[::3], base.position[::3])
+
+
+@pytest.mark.parametrize(("spoilt_tags", "refined"), [(10, 20), (20, 0)])
+def test_many_tags_are_searched_only_if_the_phase_helps_enough_of_them(spoilt_tags, refined, monkeypatch):
+    monkeypatch.setattr(phase, "_MANY_TAGS", 10)
+    monkeypatch.setattr(phase, "_USEFUL_SHARE_MIN", 0.5)
+    journal = drive(EPCS, POSITION, until_x=6)
+    spoilt = journal.reads.tag < spoilt_tags
+    journal.reads.phase[spoilt] = np.random.default_rng(0).uniform(0, 6.28, spoilt.sum())
+    assert refine_by_phase([(journal, ROBOT)], roughly(POSITION))[1].sum() == refined
 
 
 def test_a_map_far_from_the_origin_loses_no_precision():

@@ -25,6 +25,7 @@ from tagrover.world import Robot
 _READS_MIN = 6
 _READS_PER_BATCH, _TAGS_PER_BATCH = 100_000, 256
 _TRIAL_READS = 60_000  # the reader's ways are found on a sample of about this size
+_MANY_TAGS, _USEFUL_SHARE_MIN = 5000, 0.01  # so many are not searched if the phase helps fewer of the sample
 _CANDIDATES = 2048
 _SLOPES = 1.0, 0.95, 0.9, 0.85, 0.8
 _SLOPE_GAIN_MIN = 30.0  # in the log of the odds
@@ -52,19 +53,27 @@ def refine_by_phase(
     index = ApertureIndex(drives, base.position)
     tags = np.flatnonzero((index.reads >= _READS_MIN) & np.isfinite(base.position[:, 0]))
     position, covariance, coherent = base.position.copy(), base.covariance.copy(), np.zeros(len(base.position), bool)
-    if len(tags):
-        sample = tags[:: max(index.reads[tags].sum() // _TRIAL_READS, len(tags) // 1024, 1)]
-        model = _learn_reader(index.cut(sample), position[sample], covariance[sample])
-        batch_of = np.cumsum(index.reads[tags]) // _READS_PER_BATCH + np.arange(len(tags)) // _TAGS_PER_BATCH
-        for batch in np.split(tags, np.flatnonzero(np.diff(batch_of)) + 1):
-            apertures = index.cut(batch)
-            search = _Search(apertures, model, position[batch], covariance[batch])
-            useful = np.flatnonzero(search.odds - _odds_of_echoes(apertures, model, position[batch]) > _ODDS_MIN)
-            mean, spread = search.posterior(useful, rounds=2)
-            sharper = _area(spread) < _area(covariance[batch[useful]])
-            good = batch[useful[sharper]]
-            position[good], covariance[good], coherent[good] = mean[sharper], spread[sharper], True
-            progress("Refining by phase", (batch[-1] + 1) / (tags[-1] + 1))
+    if not len(tags):
+        return base, coherent
+    sample = tags[:: max(index.reads[tags].sum() // _TRIAL_READS, len(tags) // 1024, 1)]
+    model = _learn_reader(index.cut(sample), position[sample], covariance[sample])
+
+    def search_among(batch: Ints) -> tuple[_Search, Ints]:
+        """With the rows whose phase is of use."""
+        apertures = index.cut(batch)
+        search = _Search(apertures, model, position[batch], covariance[batch])
+        return search, np.flatnonzero(search.odds - _odds_of_echoes(apertures, model, position[batch]) > _ODDS_MIN)
+
+    if len(tags) > _MANY_TAGS and len(search_among(sample)[1]) < _USEFUL_SHARE_MIN * len(sample):
+        return base, coherent
+    batch_of = np.cumsum(index.reads[tags]) // _READS_PER_BATCH + np.arange(len(tags)) // _TAGS_PER_BATCH
+    for batch in np.split(tags, np.flatnonzero(np.diff(batch_of)) + 1):
+        search, useful = search_among(batch)
+        mean, spread = search.posterior(useful, rounds=2)
+        sharper = _area(spread) < _area(covariance[batch[useful]])
+        good = batch[useful[sharper]]
+        position[good], covariance[good], coherent[good] = mean[sharper], spread[sharper], True
+        progress("Refining by phase", (batch[-1] + 1) / (tags[-1] + 1))
     return Placement(position, covariance), coherent
 
 
