@@ -61,8 +61,13 @@ def interpolate_poses(times: ArrayLike, known_times: Floats, known_poses: Pose) 
 
 def align(a_from_base: Pose, b_from_base: Pose) -> Pose:
     """The `a_from_b` that best lays one path of (n, 3) poses on another. A radian of heading counts as a metre."""
-    in_a, in_b = (poses[:, 0] + 1j * poses[:, 1] for poses in (a_from_base, b_from_base))
     headings = np.exp(1j * (a_from_base[:, 2] - b_from_base[:, 2]))
-    yaw = np.angle(np.sum((in_a - in_a.mean()) * np.conj(in_b - in_b.mean()) + headings))
-    shift = in_a.mean() - np.exp(1j * yaw) * in_b.mean()
+    return align_points(a_from_base[:, :2], b_from_base[:, :2], headings.sum())
+
+
+def align_points(in_a: Floats, in_b: Floats, turns: complex = 0) -> Pose:
+    """The least-squares `a_from_b` for the same (n, 2) points in both. `turns` sums measured yaws as unit phasors."""
+    a, b = in_a @ [1, 1j], in_b @ [1, 1j]
+    yaw = np.angle(np.vdot(b - b.mean(), a - a.mean()) + turns)
+    shift = a.mean() - np.exp(1j * yaw) * b.mean()
     return np.array([shift.real, shift.imag, yaw])

@@ -72,7 +72,7 @@ def check_drive(recordings: Sequence[Recording], sightings: Sightings, known: in
         raise InputError("none of its EPCs was read on the drive", place="--tags")
     amounts = (
         (sum(each.metres for each in recordings), _METRES_MIN, _METRES_AMPLE, "metres driven with a trusted pose"),
-        (len(np.unique(tags)), _TAGS_MIN, _TAGS_AMPLE, "usable tags read"),
+        (np.count_nonzero(np.bincount(tags)), _TAGS_MIN, _TAGS_AMPLE, "usable tags read"),
         (len(tags), _DETECTIONS_MIN, _DETECTIONS_AMPLE, "detections of them"),
     )
     findings = []
@@ -97,8 +97,8 @@ def find_clock_offset(recordings: Sequence[Recording], robot: Robot, position: F
     chosen = []
     for each in recordings:
         reads = each.journal.reads
-        reads = reads[np.isfinite(reads.time) & (reads.tag < (np.inf if position is None else len(position)))]
-        reads = reads[reads.tag % (len(np.unique(reads.tag)) // 100 + 1) == 0]
+        usable = np.isfinite(reads.time) & (reads.tag < (np.inf if position is None else len(position)))
+        reads = reads[usable & (reads.tag % (np.count_nonzero(np.bincount(reads.tag[usable])) // 100 + 1) == 0)]
         if np.isfinite(reads.rssi_dbm).any():
             reads = reads[reads.rssi_dbm >= np.nanpercentile(reads.rssi_dbm, 85)]
         chosen.append(reads[:: len(reads) * len(recordings) // _CLOCK_READS + 1])
@@ -106,10 +106,8 @@ def find_clock_offset(recordings: Sequence[Recording], robot: Robot, position: F
     if not len(tag):
         return 0.0
     scatter = np.full(len(_CLOCK_OFFSETS_S), np.inf)
+    pairs = [(each.journal, reads) for each, reads in zip(recordings, chosen, strict=True) if len(each.journal.time)]
     for index, offset in enumerate(_CLOCK_OFFSETS_S):
-        pairs = [
-            (each.journal, reads) for each, reads in zip(recordings, chosen, strict=True) if len(each.journal.time)
-        ]
         posed = np.concatenate([journal.has_pose(reads.time + offset) for journal, reads in pairs])
         if posed.mean() < 0.5:
             continue

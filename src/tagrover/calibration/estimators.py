@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import KDTree
 
 from tagrover.geometry import Floats, Mask
@@ -42,6 +41,8 @@ def knn_models(points: Floats, detected: Mask, neighbours: Sequence[int] = NEIGH
 
 def fixed_setup_model(points: Floats, chance: Floats) -> ReaderModel:
     """Rates that were measured at (n, 2) points, interpolated linearly. Outside the measured area it is 0."""
+    from scipy.interpolate import LinearNDInterpolator
+
     return ReaderModel.flat(_as_table(LinearNDInterpolator(points, chance, 0.0)(_plane()[:, :2]).clip(0, 1)), "fixed")
 
 

@@ -150,7 +150,7 @@ def _site(
     loss[chosen, 0] = -usual
     loss[chosen] += fit.found.tags[:, 3:]
     stated = tags.position[:, :2] if surveyed else np.full((len(tags), 2), np.nan)
-    read = np.unique(sightings.inquiries.tag[sightings.inquiries.tag < len(tags)])
+    read = np.flatnonzero(np.bincount(sightings.inquiries.tag)[: len(tags)])
     epcs = EpcIndex(tags.epcs.names[tag] for tag in read)
     return SiteTags(TagMap(epcs, position[read], tags.sigma_m[read], tags.yaw[read]), stated[read], loss[read])
 

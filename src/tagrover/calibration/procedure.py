@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -51,10 +52,11 @@ def calibrate_reader(
     known = len(survey or epcs)
 
     stated, findings = checks.check_ports(recordings, robot)
-    findings += checks.check_drive(recordings, sight(recordings, stated)[0], known)
+    sighted = lru_cache(1)(partial(sight, recordings, stated))  # mostly, the clock is right
+    findings += checks.check_drive(recordings, sighted(0.0)[0], known)
     # Swapped ports can look like a late clock, and the reverse, so the wiring is checked at both times.
     offsets = dict.fromkeys([0.0, checks.find_clock_offset(recordings, stated, survey.position if survey else None)])
-    wirings = {offset: _check_wiring(sight(recordings, stated, offset)[0], survey, known) for offset in offsets}
+    wirings = {offset: _check_wiring(sighted(offset)[0], survey, known) for offset in offsets}
     offset_s, wiring = max(wirings.items(), key=lambda each: each[1].agreement)
     if wiring.agreement < 1:
         suspects = "the tag file is in the frame of the poses" if survey else "the poses are right"
@@ -63,7 +65,7 @@ def calibrate_reader(
         )
     progress("Checking the antennas", 1.0)
 
-    sightings, velocity = sight(recordings, stated, offset_s)
+    sightings, velocity = sighted(offset_s)
     learned = learn(replace(sightings, antennas=wiring.antennas), velocity, epcs, survey, progress)
     if traded := checks.find_traded_places(wiring.antennas, learned.antennas):
         learned = learn(replace(sightings, antennas=traded[0]), velocity, epcs, survey, progress)

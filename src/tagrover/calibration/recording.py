@@ -42,9 +42,7 @@ class Recording:
 
     def numbered(self, epcs: EpcIndex) -> Self:
         """With its tags numbered by `epcs`, which gains those that it lacks."""
-        reads = self.journal.reads
-        tag = epcs.add(reads.epcs.names)[reads.tag]
-        return type(self)(replace(self.journal, reads=replace(reads, epcs=epcs, tag=tag)))
+        return type(self)(self.journal.numbered(epcs))
 
     def halves(self) -> tuple[Self, Self]:
         trusted = self.journal.trusted

@@ -22,7 +22,7 @@ from tagrover.report.replay import ReplayRecorder
 from tagrover.sensors.reader import ReaderModel
 from tagrover.stock.alignment import find_time_offset
 from tagrover.stock.ledger import Journal, Ledger
-from tagrover.stock.locating import find_drive_frames, share_epcs
+from tagrover.stock.locating import find_drive_frames
 from tagrover.stock.registration import moved_journal
 from tagrover.stock.smoothing import smooth_path
 from tagrover.stock.viewpoints import antenna_numbers
@@ -91,7 +91,7 @@ def drive_through_all(
         return _drive_through(drive, path, None if number else start, setting, progress)
 
     driven = map_drives(drive_through, paths or [sources["reads"]], workers, cluster, progress, files.values())
-    return [replace(each, journal=share_epcs(each.journal, epcs)) for each in driven]
+    return [replace(each, journal=each.journal.numbered(epcs)) for each in driven]
 
 
 def _drive_through(

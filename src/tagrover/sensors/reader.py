@@ -121,9 +121,8 @@ class ReaderModel:
             or abs(math.remainder(stated.yaw_deg - found.yaw_deg, 360)) > 30
         ]
         faults += [f"the reader's clock is off by {-self.time_offset_s:+.1f} s"] * (abs(self.time_offset_s) > 1)
-        return [f"The model assumes that {' and that '.join(faults)}. If that was mended, calibrate again."] * bool(
-            faults
-        )
+        note = f"The model assumes that {' and that '.join(faults)}. If that was mended, calibrate again."
+        return [note] if faults else []
 
     def look_up(self, table: Table, antenna: Antenna, points: Floats) -> Table:
         """One of the tables at (..., 3) points: ahead of the antenna, to its left and above it."""

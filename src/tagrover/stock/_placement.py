@@ -19,9 +19,8 @@ def compact(packed: Singles) -> tuple[Words, np.float32]:
     loudest = packed[..., RSSI].max()
     chance, miss = packed[..., LOG_CHANCE] / _CHANCE_STEP, packed[..., LOG_MISS] / _MISS_STEP
     rssi = np.minimum((packed[..., RSSI] - loudest) / _RSSI_STEP, 1023)
-    return np.rint(rssi).astype(np.int32) << 22 | np.rint(chance).astype(np.int32) << 12 | np.rint(miss).astype(
-        np.int32
-    ), loudest
+    high, middle, low = (np.rint(each).astype(np.int32) for each in (rssi, chance, miss))
+    return high << 22 | middle << 12 | low, loudest
 
 
 @kernel

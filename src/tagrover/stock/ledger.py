@@ -7,7 +7,7 @@ import numpy as np
 
 from tagrover.geometry import Floats, Ints, Mask, Pose, interpolate_poses
 from tagrover.stock.settings import LedgerSettings
-from tagrover.world import NO_READS, Estimate, Event, Frame, Reads, State
+from tagrover.world import NO_READS, EpcIndex, Estimate, Event, Frame, Reads, State
 
 _FRAMES_PER_CHUNK = 256
 _BUSY_READS_PER_S = 10  # tags fade out gradually: a reader that falls silent from this rate has stopped
@@ -40,6 +40,15 @@ class Journal:
 
     def pose_at(self, times: Floats) -> Pose:
         return interpolate_poses(times, self.time, self.map_from_base)
+
+    def numbered(self, epcs: EpcIndex) -> "Journal":
+        """The same drive with its tags numbered in `epcs`, which gains those that it read."""
+        reads = self.reads
+        read = np.flatnonzero(np.bincount(reads.tag))
+        numbers = np.zeros(len(reads.epcs), np.int32)
+        numbers[read] = epcs.add(reads.epcs.names[tag] for tag in read.tolist())
+        same = np.array_equal(numbers[read], read)
+        return replace(self, reads=replace(reads, epcs=epcs, tag=reads.tag if same else numbers[reads.tag]))
 
 
 class Ledger:

@@ -1,7 +1,7 @@
 """From the drives' journals to a list of the tags that were read, each with the best position that can be had."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -30,16 +30,6 @@ class Located:
     surveyed: bool = False  # reference tags have corrected the positions
     reference_error_m: float = np.nan
     notes: list[str] = field(default_factory=list)
-
-
-def share_epcs(journal: Journal, epcs: EpcIndex) -> Journal:
-    """The same drive with its tags numbered in `epcs`, which gains those that it read."""
-    reads = journal.reads
-    read = np.flatnonzero(np.bincount(reads.tag))
-    numbers = np.zeros(len(reads.epcs), np.int32)
-    numbers[read] = epcs.add(reads.epcs.names[tag] for tag in read.tolist())
-    same = np.array_equal(numbers[read], read)
-    return replace(journal, reads=replace(reads, epcs=epcs, tag=reads.tag if same else numbers[reads.tag]))
 
 
 def find_drive_frames(anchored: Drives, others: Drives, model: ReaderModel, tags: int) -> list[Pose | None]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tagrover.geometry import Floats, Mask, Pose, compose, transform_points
+from tagrover.geometry import Floats, Mask, Pose, align_points, compose, transform_points
 from tagrover.stock.ledger import Journal
 from tagrover.stock.listing import StockList
 from tagrover.stock.placement import Placement
@@ -32,13 +32,13 @@ def find_frame(source: Floats, target: Floats) -> Pose | None:
         return as_is
     pairs = np.random.default_rng(0).integers(len(source), size=(_TRIALS, 2))
     best = max(
-        [np.zeros(3), *(_procrustes(source[pair], target[pair]) for pair in pairs)], key=lambda p: agreeing(p).sum()
+        [np.zeros(3), *(align_points(target[pair], source[pair]) for pair in pairs)], key=lambda p: agreeing(p).sum()
     )
     for _ in range(3):
         inliers = agreeing(best)
         if inliers.sum() < _TAGS_MIN or np.hypot(*source[inliers].std(axis=0)) < _SPREAD_MIN_M:
             return as_is
-        best = _procrustes(source[inliers], target[inliers])
+        best = align_points(target[inliers], source[inliers])
     if as_is is not None and np.hypot(*(transform_points(best, source) - source).T).mean() < _SAME_FRAME_M:
         return as_is
     return best if agreeing(best).mean() > 0.5 else as_is
@@ -68,11 +68,3 @@ def moved_stock(new_from_old: Pose, stock: StockList) -> StockList:
 
 def moved_journal(new_from_old: Pose, journal: Journal) -> Journal:
     return replace(journal, map_from_base=compose(new_from_old, journal.map_from_base))
-
-
-def _procrustes(source: Floats, target: Floats) -> Pose:
-    """The least-squares `target_from_source`."""
-    a, b = source @ [1, 1j], target @ [1, 1j]
-    yaw = np.angle(np.vdot(a - a.mean(), b - b.mean()))
-    shift = b.mean() - np.exp(1j * yaw) * a.mean()
-    return np.array([shift.real, shift.imag, yaw])

@@ -43,7 +43,7 @@ class Sightings:
             np.arange(len(edges) - 1), min(len(journal.reads) // _READS_AT_ONCE + 1, len(edges) - 1)
         ):
             own = edges[spans[0] : spans[-1] + 2]
-            reads = journal.reads[(journal.reads.time > own[0]) & (journal.reads.time <= own[-1])]
+            reads = journal.reads[np.flatnonzero((journal.reads.time > own[0]) & (journal.reads.time <= own[-1]))]
             inquiries = cut_inquiries(reads, own, ports, None if listened is None else listened[spans])
             inquiries = inquiries.where(journal.has_pose(inquiries.time + time_offset_s))
             parts.append(cls(inquiries, journal.pose_at(inquiries.time + time_offset_s), robot.antennas))
