@@ -55,3 +55,11 @@ def test_an_input_is_never_set_aside(tmp_path, given):
     (tmp_path / "link").symlink_to(tmp_path / "run")
     with pytest.raises(InputError, match="is an input, and lies in --out"), new_run(tmp_path / "run", tmp_path / given):
         pass
+
+
+def test_nor_is_the_image_of_a_map_that_lies_elsewhere(tmp_path):
+    finish(tmp_path / "run")
+    (tmp_path / "run/map.pgm").write_text("P2 1 1 255 0")
+    (plan := tmp_path / "map.yaml").write_text("image: run/map.pgm\nresolution: 0.05\norigin: [0, 0, 0]\n")
+    with pytest.raises(InputError, match=r"map\.pgm: is an input"), new_run(tmp_path / "run", plan):
+        pass

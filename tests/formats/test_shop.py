@@ -22,6 +22,15 @@ def test_expected_epcs(saved, text):
     assert (expected.epcs, expected.quantities) == ([EPC], {})
 
 
+@pytest.mark.parametrize("row", ["{}", "Tea,{}"])
+def test_a_list_that_is_cut_off_in_an_epc_is_refused(saved, row):
+    text = "\n".join(map(row.format, ["epc", EPC, EPC[:16]]))
+    with pytest.raises(InputError, match="seems cut off"):
+        read_expected(saved(text))
+    assert read_expected(saved(text + "\n")).epcs == [EPC, EPC[:16]]
+    assert read_expected(saved(text + "0" * 8)).epcs == [EPC, EPC[:16] + "0" * 8]
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -14,6 +14,7 @@ from typing import Any
 from uuid import uuid4
 
 from tagrover.errors import InputError
+from tagrover.formats.map_server import map_files
 from tagrover.formats.text import read_versioned_json
 from tagrover.interruption import finishing_on_interrupt, is_partial
 
@@ -91,7 +92,8 @@ def _check_free(folder: Path, out: str | PathLike[str], inputs: list[Path]) -> N
         raise InputError("holds files that are not a run; choose a new or empty folder", out) from None
     if folder.is_mount() or not os.access(folder.parent, os.W_OK):
         raise InputError("holds an earlier run, which cannot be kept beside it; choose a new folder inside it", out)
-    for path in inputs:
+    images = [map_files(path)[1] for path in inputs if path.suffix.lower() in (".yaml", ".yml") and path.is_file()]
+    for path in inputs + images:
         if path.exists() and path.resolve().is_relative_to(folder):
             raise InputError("is an input, and lies in --out, whose content is set aside; choose another --out", path)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, compress, islice, zip_longest
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,6 @@ EPC_HEADINGS = ("epc", "epc hex", "hex epc", "epc 96", "epc id", "epc code", "ta
 _HEAD = 200  # the lines in which the header is looked for
 _NUMBER = re.compile(r"\s*-?\d+([.,]\d*)?\s*")
 _TOTAL = re.compile(r"\W*(grand )?(total|sum)s?\W*(\d+( \w+)?)?", re.IGNORECASE)
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class Table:
             raise self.fault(np.isinf(numbers).argmax(), f"{name}: not a finite number")
         return numbers
 
-    def parsed(self, name: str, parse: Callable[[str], Value]) -> list[Value]:
+    def parsed[Value](self, name: str, parse: Callable[[str], Value]) -> list[Value]:
         """`parse` of each cell, called once for each distinct one. Its ValueError is reported with the row."""
         cells, values = self.cells.get(name, [""] * len(self)), {}
         for cell in dict.fromkeys(cells):
@@ -179,7 +177,7 @@ def _tabulate(rows: list[list[str]], keep: list[bool], first: int, layout: Layou
 def _drop_ending(
     rows: list[list[str]], keep: list[bool], layout: Layout, path: Path, problems: list[str] | None
 ) -> None:
-    """Leave out a closing line of totals, or the stump of a log's last row."""
+    """Leave out a closing line of totals, or the stump of a log's last row. A list with a stump is refused."""
     *before, last = [-1, *np.flatnonzero(keep)[-2:]]
     if last < 0:
         return
@@ -190,6 +188,16 @@ def _drop_ending(
     elif problems is not None and before[-1] >= 0 and _is_stump(rows[last], rows[before[-1]], rows[-1] != [], layout):
         keep[last] = False
         problems.append(f"The last row of {path.name} is incomplete and is left out.")
+    elif problems is None and last == len(rows) - 1 and _ends_in_a_short_epc(list(compress(rows, keep)), layout):
+        cause = "seems cut off, as it ends in an EPC shorter than all others; if that is whole, add a line break"
+        raise InputError(cause, path)
+
+
+def _ends_in_a_short_epc(rows: list[list[str]], layout: Layout) -> bool:
+    if layout.places.get("epc") != (at := len(rows[-1]) - 1):
+        return False
+    *others, last = (sum(map(str.isalnum, "".join(row[at : at + 1]))) for row in rows)
+    return 0 < last < min(filter(None, others), default=0)
 
 
 def _is_stump(row: list[str], sound: list[str], unended: bool, layout: Layout) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from tagrover.errors import InputError
 from tagrover.formats.drive import Drive, open_drive
 from tagrover.geometry import Pose, compose
+from tagrover.interruption import is_partial
 from tagrover.jobs.batch import absolute, map_drives
 from tagrover.jobs.config import AnyPath, Config
 from tagrover.jobs.localizers import check_senses, make_localizer, start_pose
@@ -190,5 +191,7 @@ def _shortcomings(drive: Drive, journal: Journal) -> list[str]:
     unknown = ports[antenna_numbers(drive.robot, ports) < 0]
     notes = [f"Reads on port {port} give no position: the robot file has no such antenna." for port in unknown if port]
     notes += ["Reads that do not name their antenna give no position."] * (0 in unknown)
-    silent = [antenna.port for antenna in drive.robot.antennas if antenna.port not in ports and 0 not in ports]
+    if 0 in ports or is_partial():  # silence then says nothing of an antenna
+        return notes
+    silent = [antenna.port for antenna in drive.robot.antennas if antenna.port not in ports]
     return notes + [f"The antenna on port {port} read nothing, and is taken for dead." for port in silent]
