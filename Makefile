@@ -1,17 +1,16 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
 # Two test processes would fight over the cores with a pool of threads each.
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: bench demo test lint wheel
+.PHONY: bench demo test lint ros wheel
 
 demo: .venv/core
 	$(BIN)/tagrover demo --out runs/demo
 
-test: lint
-	.ci/ros-env
+test: lint ros
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # For example: make bench ARGS="count localize --sizes small usual". Without ROS, only `rehearse` is left out.
@@ -21,6 +20,9 @@ bench: .venv/dev
 
 wheel:
 	PYTHON=$(PYTHON) .ci/wheel
+
+ros: .venv/dev
+	.ci/ros-env
 
 lint: .venv/dev
 	$(BIN)/ruff check

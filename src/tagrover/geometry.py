@@ -4,8 +4,6 @@ A pose is `[x, y, yaw]`, of shape (3,), or (n, 3) for many; one pose broadcasts 
 its frames: `map_from_base` takes points in the base frame to the map frame, and is the base's pose on the map.
 """
 
-from typing import TypeVar
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,10 +11,9 @@ Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
 Mask = NDArray[np.bool_]
 Pose = NDArray[np.float64]
-Angle = TypeVar("Angle", float, Floats)
 
 
-def wrap_angle(angle: Angle) -> Angle:
+def wrap_angle[Angle: (float, Floats)](angle: Angle) -> Angle:
     """The same direction in [−π, π)."""
     return (angle + np.pi) % (2 * np.pi) - np.pi
 

@@ -10,14 +10,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from time import monotonic
-from typing import TypeVar
 
 from tagrover.errors import InputError
 
 PARTIAL_NOTE = "This result is partial: the run was interrupted, and covers only the work done until then."
 _ECHO_S = 0.2  # a launcher passes on the signal that the terminal has already sent to both
-
-Item = TypeVar("Item")
 
 
 @dataclass
@@ -60,7 +57,7 @@ def finishing_on_interrupt() -> Iterator[CtrlC]:
             signal.signal(signal.SIGINT, before)
 
 
-def until_interrupted(items: Iterable[Item]) -> Iterator[Item]:
+def until_interrupted[Item](items: Iterable[Item]) -> Iterator[Item]:
     """The items that come before Ctrl-C.
 
     The caller always finishes the item at hand, and then the rest of its job. Only the making of an item is broken

@@ -6,25 +6,23 @@ from collections.abc import Callable
 from contextlib import suppress
 from numbers import Number
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.compiler import Compiler
 from numba.extending import is_jitted
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 # All of LLVM's fast-math but the assumption that no value is NaN or infinite: both mean something in our data.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., object]](function: Function) -> Function:
     """Compile on first call, and keep the machine code on disk for later runs."""
     return cast(Function, _compiled(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., object]](function: Function) -> Function:
     """A kernel for inner loops, where a call that passes arrays would cost more than its work."""
     return cast(Function, _compiled(function, forceinline=True))
 

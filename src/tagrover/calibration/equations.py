@@ -48,7 +48,9 @@ class NormalEquations:
             root = cholesky(own[order].take(order, 1).T, lower=True, overwrite_a=True, check_finite=False)
             coupling = _under(root[idle:, idle:], block[measured, :shared])
             pull = _under(root, self._gradient[first + order])
-            reduced = dsyrk(-1.0, coupling, 1.0, reduced, trans=1, lower=1, overwrite_c=1)
+            reduced = dsyrk(
+                -1.0, np.asarray(coupling, np.float64), beta=1.0, c=reduced, trans=1, lower=1, overwrite_c=1
+            )
             gradient = gradient - pull[idle:] @ coupling
             eliminated.append((order, root, coupling, pull))
         self._root = cholesky(reduced, lower=True, overwrite_a=True, check_finite=False)

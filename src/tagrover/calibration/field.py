@@ -62,10 +62,10 @@ def roughness() -> Floats:
 
     A constant costs next to nothing, so that where no sample fell the generic shape goes on at the learned level.
     """
-    precision = 1e-4 * sparse.eye(KNOTS)
+    precision = 1e-4 * sparse.eye_array(KNOTS)
     for along in range(3):
         for order, weight in (1, 0.5), (2, 2.0):
             factors = [np.diff(np.eye(size), order * (axis == along), axis=0) for axis, size in enumerate(_SHAPE)]
-            difference = sparse.kron(sparse.kron(factors[0], factors[1]), factors[2])
+            difference = sparse.kron(sparse.kron(sparse.coo_array(factors[0]), factors[1]), factors[2])
             precision = precision + weight * difference.T @ difference
     return precision.toarray()

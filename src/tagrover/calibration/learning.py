@@ -129,7 +129,7 @@ def _tabulate(fit: Adjustment, chance: Floats, rssi: Floats, loss: Floats) -> tu
     first, second = found.facing.tolist()
     return ReaderModel(
         fit.beams,
-        expit([strong[0], middle[0], weak[0]]).mean(axis=0),
+        expit([strong[0], middle[0], weak[0]]).mean(axis=0, dtype=np.float32),
         middle[1],
         spread.astype(np.float32),
         "default",

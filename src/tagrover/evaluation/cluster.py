@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from tagrover.errors import InputError
@@ -20,14 +20,12 @@ from tagrover.progress import Progress
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _CONNECT_S, _POLL_S = 5, 2
 _CHECKED_BYTES = 1 << 22  # of each file; a bag may have gigabytes
 
 
-def map_on_cluster(
+def map_on_cluster[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     address: str,

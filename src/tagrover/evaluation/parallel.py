@@ -6,17 +6,13 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from os import PathLike
-from typing import TypeVar
 
 from tagrover.errors import InputError
 from tagrover.evaluation.cluster import map_on_cluster
 from tagrover.progress import Progress, silent
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def parallel_map(
+def parallel_map[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     workers: int | None = None,
@@ -64,7 +60,7 @@ def processes_for(items: int, workers: int | None) -> int:
     return max(min(workers or 1, items), 1)
 
 
-def _map_here(
+def _map_here[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], processes: int
 ) -> Generator[Result, None, None]:
     if processes == 1:

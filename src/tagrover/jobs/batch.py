@@ -4,15 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
 
 from tagrover.evaluation.parallel import parallel_map, processes_for
 from tagrover.formats.drive import own_robot_file
 from tagrover.interruption import until_interrupted
 from tagrover.jobs.config import AnyPath
 from tagrover.progress import Progress, silent
-
-Result = TypeVar("Result")
 
 
 def distinct(drives: AnyPath | Sequence[AnyPath] | None) -> list[AnyPath]:
@@ -22,7 +19,7 @@ def distinct(drives: AnyPath | Sequence[AnyPath] | None) -> list[AnyPath]:
     return list({Path(path).resolve(): path for path in drives or ()}.values())
 
 
-def map_drives(
+def map_drives[Result](
     function: Callable[[int, AnyPath, Progress], Result],
     drives: Sequence[AnyPath],
     workers: int | None,

@@ -59,7 +59,7 @@ class ScanChange:
     def _change(self, before: Scan, after: Scan) -> float:
         # No return counts as the longest return. At a `range_max` of 80 m, one such beam would outweigh a whole room.
         both = np.concatenate([before.ranges, after.ranges])
-        longest, angles = both.max(where=np.isfinite(both), initial=0), after.angles
+        longest, angles = float(both.max(where=np.isfinite(both), initial=0)), after.angles
         shapes = (_ranges_at(angles, scan, longest) for scan in (before, after))
         if self.of_ranges:
             return self.distance(*shapes)

@@ -138,4 +138,4 @@ def _open_share(grid: OccupancyGrid) -> float:
     unexplored = ndimage.binary_opening(grid.cells == UNKNOWN, near, border_value=1)
     rim = grid.free & ndimage.binary_dilation(unexplored) & ~ndimage.binary_dilation(grid.occupied, near)
     closed = grid.free & ndimage.binary_dilation(grid.occupied)
-    return float(rim.sum() / max(rim.sum() + closed.sum(), 1))
+    return int(rim.sum()) / max(int(rim.sum() + closed.sum()), 1)

@@ -175,7 +175,7 @@ def _best(cloud: Particles) -> Cluster:
 
 
 def _log_mean(log_likelihood: Floats, weights: Floats) -> float:
-    top = log_likelihood.max()
+    top = float(log_likelihood.max())
     return top + math.log(np.exp(log_likelihood - top) @ weights / weights.sum())
 
 

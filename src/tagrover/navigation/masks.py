@@ -63,7 +63,7 @@ class Masks:
         """The nearby rims of keep-out zones, as points in the base frame."""
         if self._fence is None or not (near := self._fence.query_ball_point(map_from_base[:2], self._fence_m)):
             return None
-        return transform_points(invert(map_from_base), self._fence.data[near])
+        return transform_points(invert(map_from_base), self._fence.data[np.array(near, int)])
 
 
 def _rim(mask: OccupancyGrid) -> Floats:

@@ -155,7 +155,8 @@ class ReaderModel:
     @cached_property
     def loud_spread_db(self) -> float:
         """One spread for all places: a spread that varied would reward poses for expecting faint signals."""
-        return float(np.median(self.spread_db[self.rssi_dbm >= min(self.trust.faint_dbm + 3, self.rssi_dbm.max())]))
+        loud = self.rssi_dbm >= min(self.trust.faint_dbm + 3, float(self.rssi_dbm.max()))
+        return float(np.median(self.spread_db[loud]))
 
 
 def beams_of(antennas: Sequence[Antenna]) -> tuple[float, ...]:

@@ -53,8 +53,8 @@ class TagRange:
     def _learn(self, detected_m: Floats, near_m: Floats) -> None:
         self._lessons += 1
         chance = self._chance(near_m)
-        seen = np.exp(detected_m / -_CLOSE_M).sum() / len(detected_m)
-        expected = np.exp(near_m / -_CLOSE_M) @ chance / chance.sum()
+        seen = float(np.exp(detected_m / -_CLOSE_M).sum()) / len(detected_m)
+        expected = float(np.exp(near_m / -_CLOSE_M) @ chance / chance.sum())
         step = 1.5 * math.log(max(seen, 0.01) / max(expected, 0.01)) * max(1 / self._lessons, _RATE_MIN)
         self._loss = min(max(self._loss + step, 0.0), _SHADE_MAX + _HUDDLE)
 

@@ -44,10 +44,10 @@ def stock_floor_plan(
         starts &= _shop_floor(spare > robot.radius + 0.2, 1)
         if not starts.any():
             raise InputError("the keep-out mask leaves the robot no place to start on this map")
-    start = np.r_[grid.to_map(rng.choice(np.argwhere(starts))[::-1] - 0.5), rng.uniform(-np.pi, np.pi)]
+    start = np.r_[grid.to_map(np.flip(rng.choice(np.argwhere(starts))) - 0.5), rng.uniform(-np.pi, np.pi)]
 
     labels = ndimage.label(~free, np.ones((3, 3)))[0]
-    boxes = ndimage.find_objects(labels)
+    boxes = [box for box in ndimage.find_objects(labels) if box]
     fixtures = [_fixture(grid, labels[box] == label, box, label > 1) for label, box in enumerate(boxes, 1)]
     length = np.array([0] + [max(side.stop - side.start for side in box) for box in boxes]) * grid.resolution
     served = ndimage.distance_transform_edt(~floor) * grid.resolution < robot.radius + 0.1 + grid.resolution

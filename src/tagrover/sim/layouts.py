@@ -19,7 +19,7 @@ PACKING_DB = 3.0  # tags on a full rack or shelf detune and shade each other
 def concept(rng: Generator) -> Store:
     """4 to 8 round racks within 10 × 10 m, which lie anywhere in the hall, beside the start."""
     corner = rng.uniform(2.0, _HALL - 12.0, 2)
-    start = corner + rng.permutation([rng.choice([-1.0, 11.0]), rng.uniform(0, 10)])
+    start = corner + rng.permutation(np.r_[rng.choice([-1.0, 11.0]), rng.uniform(0, 10)])
     return round_racks(rng, int(rng.integers(4, 9)), corner, corner + 10, start)
 
 

@@ -111,7 +111,7 @@ class Exposure:
         faces = np.empty((0, 2)) if self._grid is None else _faces(self._grid, path)
         extent = np.concatenate([faces, path - _REACH_M, path + _REACH_M])
         corner, size = extent.min(axis=0), np.ptp(extent, axis=0)
-        resolution = max(_CELL_M, float(np.sqrt(size.prod() / _CELLS_MAX)), size.max() / _CELLS_MAX)
+        resolution = max(_CELL_M, float(np.sqrt(size.prod() / _CELLS_MAX)), float(size.max() / _CELLS_MAX))
         rows, columns = np.indices((size[::-1] // resolution).astype(int) + 1)
         cells = corner + resolution * (np.column_stack([columns.ravel(), rows.ravel()]) + 0.5)
         exposure = self.at(np.column_stack([cells, np.full(len(cells), np.nan)])).reshape(-1, *rows.shape)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Generator
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from tagrover.navigation.tour import Tour
 _ROADMAP_EVERY_S = 1.7
 _TARGETS_TO_REBUILD_FOR, _TRIALS = 20, 30
 _AHEAD_AND_BEHIND = np.array([[0.15, 0.0], [-0.55, 0.0]])
-_Result = TypeVar("_Result")
 
 
 class Tutor:
@@ -65,7 +63,7 @@ class Tutor:
         return np.append(np.int32(behind), roadmap.route_through(np.append(np.int32(here), kept[kept >= 0])))
 
 
-def _finished(work: Generator[None, None, _Result]) -> _Result:
+def _finished[Result](work: Generator[None, None, Result]) -> Result:
     while True:
         try:
             next(work)
