@@ -115,6 +115,14 @@ def test_a_partial_count_misses_nothing_and_misleads_no_later_one(tmp_path, inte
     assert "previous count is partial" in " ".join(after.summary["problems"])
 
 
+def test_a_partial_count_calls_no_antenna_dead(tmp_path, interrupted):
+    monday = save(tmp_path / "monday", drive(EPCS, POSITION, until_x=14))
+    with (monday / "robot.toml").open("a") as robot:
+        robot.write("\n[[antenna]]\nport = 3\nz = 1.0\n")
+    runs = tagrover.count(monday, out=tmp_path / "all"), interrupted(300, tagrover.count, monday, out=tmp_path / "part")
+    assert ["port 3 read nothing" in " ".join(run.summary["problems"]) for run in runs] == [True, False]
+
+
 def job(out, items, handle=lambda item: None, then=lambda: None):
     with new_run(out) as folder:
         done = [(handle(item), item)[1] for item in until_interrupted(items)]

@@ -1,7 +1,7 @@
 """Progress and messages."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -28,15 +28,14 @@ def conclude(run: "Run") -> None:
 
 
 @contextmanager
-def show_progress(resumable: bool = False) -> Iterator[Progress]:
+def show_progress(resumable: bool = False, compiles: bool = True) -> Iterator[Progress]:
     """Bars on a terminal and a line now and then elsewhere, on standard error. Says so once if Numba compiles.
 
-    After Ctrl-C, it says what is left of the run.
+    After Ctrl-C, it says what is left of the run. A verb that never `compiles` is spared the import of Numba.
     """
     import rich.console
     import rich.markup
     import rich.progress
-    from numba.core import event
 
     from tagrover.formats.run import Interrupted
 
@@ -55,17 +54,8 @@ def show_progress(resumable: bool = False) -> Iterator[Progress]:
             logged = monotonic()
             console.print(f"{task}: {share:.0%}")
 
-    class CompileNotice(event.Listener):
-        def on_start(self, started: Any) -> None:
-            if (kernel := started.data["dispatcher"]).__module__.startswith("tagrover"):
-                unless = "" if kernel.stats.cache_path else ", if NUMBA_CACHE_DIR names a folder that can be written"
-                say_once(f"Compiling for this machine. Later runs skip this{unless}.")
-
-        def on_end(self, _: Any) -> None:
-            pass
-
     try:
-        with bars, event.install_listener("numba:compile", CompileNotice()):
+        with bars, _compile_notice(say_once) if compiles else nullcontext():
             yield advance
     except Interrupted as interrupted:
         echo(f"Interrupted: {interrupted}.")
@@ -75,3 +65,18 @@ def show_progress(resumable: bool = False) -> Iterator[Progress]:
         goes_on = "Interrupted. The work so far is kept, and the same command goes on from there."
         echo(goes_on if resumable else "Interrupted before a result was written.", err=True)
         raise
+
+
+def _compile_notice(say_once: Callable[[str], None]) -> AbstractContextManager[object]:
+    from numba.core import event
+
+    class CompileNotice(event.Listener):
+        def on_start(self, started: Any) -> None:
+            if (kernel := started.data["dispatcher"]).__module__.startswith("tagrover"):
+                unless = "" if kernel.stats.cache_path else ", if NUMBA_CACHE_DIR names a folder that can be written"
+                say_once(f"Compiling for this machine. Later runs skip this{unless}.")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    return event.install_listener("numba:compile", CompileNotice())

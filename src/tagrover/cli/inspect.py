@@ -21,6 +21,6 @@ def inspect(
     given = dict(locals())
     from tagrover.jobs.inspect import inspect
 
-    with show_progress() as progress:
+    with show_progress(compiles=False) as progress:
         description = inspect(**given, progress=progress)
     echo(str(description))
