@@ -44,6 +44,11 @@ def test_a_recorded_bag_gives_the_episode_that_was_driven(cli, tmp_path):
     np.testing.assert_allclose(ours, theirs, atol=0.05)
 
 
+def test_a_bag_may_be_named_by_its_metadata(tmp_path):
+    drive = tagrover.simulate(out=tmp_path / "drive", store="lab", step_limit=30)
+    assert tagrover.demonstrate(drive.folder / "metadata.yaml", out=tmp_path / "demos").summary["steps"] == 31
+
+
 @pytest.mark.parametrize(("kind", "stamped"), [("ros1", False), ("sqlite3", True), ("mcap", False)])
 def test_commands_are_put_on_the_scans_clock_and_expire(kind, stamped, tmp_path):
     with Bag(tmp_path, kind) as bag:

@@ -80,3 +80,13 @@ def test_a_folder_without_the_right_weights_is_named(tmp_path):
     (tmp_path / "open_clip_model.safetensors").symlink_to(find_weights("resnet18"))
     with pytest.raises(InputError, match="not the weights of timm/"):
         Encoder("clip", tmp_path)
+
+
+@pytest.mark.parametrize("fault", [torch.OutOfMemoryError, torch.AcceleratorError])
+def test_a_failing_gpu_is_not_blamed_on_the_weights(fault, monkeypatch):
+    def fail(*_):
+        raise fault("CUDA out of memory. Tried to allocate 20 MiB.\nSee the manual")
+
+    monkeypatch.setattr(Encoder, "__call__", fail)
+    with pytest.raises(InputError, match=r"^the GPU cannot run the encoder \(CUDA out of memory\); use fewer"):
+        Encoder("resnet18")

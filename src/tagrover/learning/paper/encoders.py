@@ -97,6 +97,10 @@ class Encoder:
                     if key.startswith(self._model.prefix)
                 }
             self(np.zeros((1, 32, 32), np.uint8))
+        except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
+            cause = str(error).partition("\n")[0].partition(". ")[0]
+            remedy = 'use fewer --workers, or hide the GPU with CUDA_VISIBLE_DEVICES=""'
+            raise InputError(f"the GPU cannot run the encoder ({cause}); {remedy}") from None
         except (SafetensorError, KeyError, RuntimeError):
             raise InputError(f"is damaged, or not the weights of {self._model.repository}", self.path) from None
 
