@@ -63,3 +63,11 @@ def test_nor_is_the_image_of_a_map_that_lies_elsewhere(tmp_path):
     (plan := tmp_path / "map.yaml").write_text("image: run/map.pgm\nresolution: 0.05\norigin: [0, 0, 0]\n")
     with pytest.raises(InputError, match=r"map\.pgm: is an input"), new_run(tmp_path / "run", plan):
         pass
+
+
+def test_a_yaml_file_that_is_no_map_may_be_an_input(tmp_path):
+    finish(tmp_path / "run")
+    (metadata := tmp_path / "metadata.yaml").write_text("rosbag2_bagfile_information: {}\n")
+    with new_run(tmp_path / "run", metadata) as folder:
+        write_summary(folder, "test", {})
+    assert (tmp_path / "run.1").is_dir()

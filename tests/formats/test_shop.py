@@ -24,7 +24,7 @@ def test_expected_epcs(saved, text):
 
 @pytest.mark.parametrize("row", ["{}", "Tea,{}"])
 def test_a_list_that_is_cut_off_in_an_epc_is_refused(saved, row):
-    text = "\n".join(map(row.format, ["epc", EPC, EPC[:16]]))
+    text = "\n".join(map(row.format, ["epc", f"0x{EPC}", "epc", EPC[:16]]))
     with pytest.raises(InputError, match="seems cut off"):
         read_expected(saved(text))
     assert read_expected(saved(text + "\n")).epcs == [EPC, EPC[:16]]

@@ -47,4 +47,5 @@ def main() -> None:
     except MemoryError:
         sys.exit("tagrover: out of memory; a coarser map or fewer particles need less")
     finally:
-        gc.freeze()  # and as much again at exit
+        if "torch" not in sys.modules:  # whose Triton would report its frozen objects as leaks
+            gc.freeze()  # the same search again at exit

@@ -5,9 +5,9 @@ import math
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -92,10 +92,16 @@ def _check_free(folder: Path, out: str | PathLike[str], inputs: list[Path]) -> N
         raise InputError("holds files that are not a run; choose a new or empty folder", out) from None
     if folder.is_mount() or not os.access(folder.parent, os.W_OK):
         raise InputError("holds an earlier run, which cannot be kept beside it; choose a new folder inside it", out)
-    images = [map_files(path)[1] for path in inputs if path.suffix.lower() in (".yaml", ".yml") and path.is_file()]
-    for path in inputs + images:
+    for path in chain(inputs, *map(_files_named_by, inputs)):
         if path.exists() and path.resolve().is_relative_to(folder):
             raise InputError("is an input, and lies in --out, whose content is set aside; choose another --out", path)
+
+
+def _files_named_by(path: Path) -> tuple[Path, ...]:
+    with suppress(InputError, OSError):  # it is a bag's metadata, or its own reader will name the fault
+        if path.suffix.lower() in (".yaml", ".yml"):
+            return map_files(path)
+    return ()
 
 
 def _publish(draft: Path, folder: Path) -> None:

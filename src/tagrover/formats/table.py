@@ -196,8 +196,15 @@ def _drop_ending(
 def _ends_in_a_short_epc(rows: list[list[str]], layout: Layout) -> bool:
     if layout.places.get("epc") != (at := len(rows[-1]) - 1):
         return False
-    *others, last = (sum(map(str.isalnum, "".join(row[at : at + 1]))) for row in rows)
+    *others, last = (_epc_digits("".join(row[at : at + 1])) for row in rows)
     return 0 < last < min(filter(None, others), default=0)
+
+
+def _epc_digits(cell: str) -> int:
+    try:
+        return len(clean_epc(cell))
+    except ValueError:
+        return 0
 
 
 def _is_stump(row: list[str], sound: list[str], unended: bool, layout: Layout) -> bool:
