@@ -10,8 +10,9 @@ export OPENBLAS_NUM_THREADS := 1
 demo: .venv/core
 	$(BIN)/tagrover demo --out runs/demo
 
+# Reordered by their number of tests, the slowest files would run last and alone.
 test: lint ros
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # For example: make bench ARGS="count localize --sizes small usual". Without ROS, only `rehearse` is left out.
 bench: .venv/dev
