@@ -115,6 +115,15 @@ def test_a_partial_count_misses_nothing_and_misleads_no_later_one(tmp_path, inte
     assert "previous count is partial" in " ".join(after.summary["problems"])
 
 
+def test_a_drive_that_was_broken_off_misses_nothing(tmp_path):
+    first = tagrover.count(save(tmp_path / "monday", drive(EPCS, POSITION, until_x=14)), out=tmp_path / "first")
+    gone = np.where(np.arange(80)[:, None] == 10, 1000, POSITION)
+    tuesday = save(tmp_path / "tuesday", drive(EPCS, gone, until_x=14, seed=1))
+    for partial, status in (False, "missing"), (True, "unchecked"):
+        run = tagrover.count(tuesday, previous=first.folder, partial=partial, out=tmp_path / status)
+        assert (run.partial, statuses(run)[EPCS[10]]) == (partial, status)
+
+
 def test_a_partial_count_calls_no_antenna_dead(tmp_path, interrupted):
     monday = save(tmp_path / "monday", drive(EPCS, POSITION, until_x=14))
     with (monday / "robot.toml").open("a") as robot:

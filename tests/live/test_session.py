@@ -78,7 +78,7 @@ class Bench:
         self.simulator, self.deaf, self.clock_error, self.stamp_error = Simulator(STORE), False, 0.0, 0.0
         self._reads = NO_READS
 
-        def make_list(drive, folder):
+        def make_list(drive, folder, _partial):  # as if whole, so that the guards against faults are what is tested
             grid = drive / "map.yaml" if (drive / "map.yaml").exists() else None
             return tagrover.count(drive, out=folder, map=grid, previous=previous, phase=False)
 

@@ -28,6 +28,7 @@ def count(
     catalogue: flags.Catalogue = None,
     zones: flags.Zones = None,
     phase: Annotated[bool, Option(help="Refine positions by the reads' phase.")] = True,
+    partial: Annotated[bool, Option("--partial", help="The drive was broken off: call nothing missing.")] = False,
     clock_offset: flags.ClockOffset = None,
     scan_topics: flags.ScanTopics = None,
     odom_topic: flags.OdomTopic = None,

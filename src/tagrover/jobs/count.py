@@ -55,6 +55,7 @@ def count(
     catalogue: AnyPath | None = None,
     zones: AnyPath | None = None,
     phase: bool = True,
+    partial: bool = False,
     clock_offset: float | None = None,
     scan_topics: Sequence[str] | None = None,
     odom_topic: str | None = None,
@@ -68,6 +69,7 @@ def count(
 
     A drive's own poses are used; without them it is localized on the `map`, else by scan matching, else on known tags.
     `tags` are surveyed references. Each item gets a status against the `expected` list and the `previous` count.
+    If the drives are `partial`, having been broken off, nothing is called missing.
     """
     paths = distinct(drives)
     if reads is not None and len(paths) > 1:
@@ -99,13 +101,14 @@ def count(
             references = references if shop.expected else placed.stock.epc.tolist()
             placed.notes.append(_AFTER_PARTIAL)
         stock = reconcile(placed.stock, shop.expected, before, effort, references, settings.reconcile)
-        if is_partial():  # the rest of the drive may have read any of them
+        if partial := partial or is_partial():  # the rest of the drive may have read any of them
             unread = stock.having(Status.MISSING)
             stock.status[unread], stock.reason[unread] = Status.UNCHECKED.value, Reason.INTERRUPTED.value
         _label(stock, shop)
 
         progress("Writing the stock list", 0.0)
         summary = summarize(stock, placed.driven, effort.coverage) | {
+            "partial": partial,
             "reference_error_m": placed.reference_error_m,
             "map_id": _map_id(shop.grid) if shop.grid is not None and placed.on_map else None,
             "inputs": {"drives": paths, "reads": reads, "robot": robot, "map": map, "model": model} | lists,

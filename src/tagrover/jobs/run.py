@@ -92,10 +92,11 @@ def run(
         masks: dict[str, Any] = {"keep_out": keep, "speed_mask": slow} if masked else {}
         return make_pilot(name, body, settings, grid=grid, model=radio, seed=seed, **masks)
 
-    def make_list(drive: Path, folder: Path) -> Run:
+    def make_list(drive: Path, folder: Path, broken_off: bool) -> Run:
         lists: dict[str, Any] = {"previous": previous, "expected": expected, "catalogue": catalogue, "zones": zones}
         saved = drive / MAP_FILE if (drive / MAP_FILE).exists() else None
-        return count(drive, out=folder, map=saved, model=model, tags=tags, seed=seed, config=settings, **lists)
+        lists |= {"map": saved, "model": model, "tags": tags}
+        return count(drive, out=folder, partial=broken_off, seed=seed, config=settings, **lists)
 
     outfit = Outfit(
         body,

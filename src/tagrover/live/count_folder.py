@@ -91,7 +91,7 @@ class CountFolder:
         draft = self._out / ".list"
         shutil.rmtree(draft, ignore_errors=True)
         try:
-            summary = self._outfit.make_list(self.drive, draft).summary
+            summary = self._outfit.make_list(self.drive, draft, account["partial"]).summary
             write_summary(draft, "run", summary | {"verb": "run"} | account)
             for path in sorted(draft.iterdir(), key=lambda path: path.name == SUMMARY):
                 path.replace(self._out / path.name)

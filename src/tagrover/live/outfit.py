@@ -20,7 +20,7 @@ class Outfit:
     robot: Robot
     out: Path | None  # None where it only localizes
     make_localizer: Callable[[Robot, OccupancyGrid, Pose | None], Localizer]
-    make_list: Callable[[Path, Path], Run]  # from a drive's folder to a run folder
+    make_list: Callable[[Path, Path, bool], Run]  # from a drive's folder to a run folder, and whether it is partial
     make_pilot: Callable[[Robot, OccupancyGrid | None], Pilot] | None = None
     make_planner: Callable[[Robot, OccupancyGrid | None], Pilot] | None = None  # takes home a policy that cannot
     tour_only: bool = False  # plan, and leave the driving to others
