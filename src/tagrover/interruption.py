@@ -38,11 +38,11 @@ _current: ContextVar[CtrlC | None] = ContextVar("ctrl_c", default=None)
 
 
 @contextmanager
-def finishing_on_interrupt() -> Iterator[CtrlC]:
+def finishing_on_interrupt(cut_short: bool = False) -> Iterator[CtrlC]:
     """Take charge of Ctrl-C, unless this is a side thread, or the caller or an outer job already has."""
-    ctrl_c, before = CtrlC(), signal.getsignal(signal.SIGINT)
+    ctrl_c, before = CtrlC(cut_short=cut_short), signal.getsignal(signal.SIGINT)
     in_charge = before is signal.default_int_handler and threading.current_thread() is threading.main_thread()
-    token = _current.set(ctrl_c if in_charge else None)
+    token = _current.set(ctrl_c)
     try:
         if in_charge:
             signal.signal(signal.SIGINT, ctrl_c)
@@ -89,5 +89,5 @@ def is_finishing() -> bool:
 
 
 def is_partial() -> bool:
-    """Whether Ctrl-C has made the job at hand leave work undone."""
+    """Whether the job at hand leaves work undone: by Ctrl-C, or as its input was cut short."""
     return bool((ctrl_c := _current.get()) and ctrl_c.cut_short)

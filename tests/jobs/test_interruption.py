@@ -122,6 +122,7 @@ def test_a_drive_that_was_broken_off_misses_nothing(tmp_path):
     for partial, status in (False, "missing"), (True, "unchecked"):
         run = tagrover.count(tuesday, previous=first.folder, partial=partial, out=tmp_path / status)
         assert (run.partial, statuses(run)[EPCS[10]]) == (partial, status)
+        assert (PARTIAL_NOTE in run.report.read_text()) == partial
 
 
 def test_a_partial_count_calls_no_antenna_dead(tmp_path, interrupted):

@@ -60,16 +60,16 @@ def write_summary(folder: Path, verb: str, entries: Mapping[str, Any]) -> None:
 
 
 @contextmanager
-def new_run(out: str | PathLike[str], *inputs: object) -> Iterator[Path]:
+def new_run(out: str | PathLike[str], *inputs: object, partial: bool = False) -> Iterator[Path]:
     """A folder to write in, whose files become `out` once all is written. After Ctrl-C, it then raises `Interrupted`.
 
     An earlier run in `out` is kept as `out.1`, `out.2` and so on. Other content is refused before work starts, and so
-    is any path among `inputs` that would be moved with that run.
+    is any path among `inputs` that would be moved with that run. A `partial` run is so from the start.
     """
     folder = Path(out).resolve()
     _check_free(folder, out, [Path(each) for each in inputs if isinstance(each, str | PathLike)])
     draft = (folder if folder.is_dir() else folder.parent) / f".{folder.name}.{uuid4().hex[:8]}.partial"
-    with finishing_on_interrupt() as ctrl_c:
+    with finishing_on_interrupt(partial) as ctrl_c:
         try:
             draft.mkdir(parents=True)
             yield draft

@@ -81,7 +81,8 @@ def count(
     options |= {"robot": robot, "reads": reads}
 
     # `previous` may be the run in `out`: it has been read, and is kept beside the new one.
-    with new_run(out, *paths, reads, robot, map, model, tags, expected, catalogue, zones, config) as folder:
+    inputs = *paths, reads, robot, map, model, tags, expected, catalogue, zones, config
+    with new_run(out, *inputs, partial=partial) as folder:
         setting, epcs = Setting(shop.grid, shop.landmarks(), shop.survey, calibrated, settings, seed), EpcIndex()
         driven = drive_through_all(paths, options, start, setting, epcs, workers, cluster, progress)
         reader = calibrated or ReaderModel.generic([antenna for each in driven for antenna in each.robot.antennas])
@@ -101,14 +102,13 @@ def count(
             references = references if shop.expected else placed.stock.epc.tolist()
             placed.notes.append(_AFTER_PARTIAL)
         stock = reconcile(placed.stock, shop.expected, before, effort, references, settings.reconcile)
-        if partial := partial or is_partial():  # the rest of the drive may have read any of them
+        if is_partial():  # the rest of the drive may have read any of them
             unread = stock.having(Status.MISSING)
             stock.status[unread], stock.reason[unread] = Status.UNCHECKED.value, Reason.INTERRUPTED.value
         _label(stock, shop)
 
         progress("Writing the stock list", 0.0)
         summary = summarize(stock, placed.driven, effort.coverage) | {
-            "partial": partial,
             "reference_error_m": placed.reference_error_m,
             "map_id": _map_id(shop.grid) if shop.grid is not None and placed.on_map else None,
             "inputs": {"drives": paths, "reads": reads, "robot": robot, "map": map, "model": model} | lists,
