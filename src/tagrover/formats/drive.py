@@ -93,7 +93,7 @@ def open_drive(
         path = Path(path)
         if not path.exists():
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-        path = path.parent if path.name == "metadata.yaml" else path
+        path = _folder_if_metadata(path)
         if robot is None and (own := own_robot_file(path)).is_file():
             robot = read_robot(own)
         timeline = _open_timeline(path, robot or Robot(), scan_topics, odom_topic, problems, progress)
@@ -148,6 +148,7 @@ def _open_timeline(
 
 def find_bag(path: Path) -> list[Path]:
     """The files of the bag that is at `path`, or in the one folder just below it; none if there is no bag."""
+    path = _folder_if_metadata(path)
     if not path.is_dir():
         return [path] if path.suffix.lower() in BAG_SUFFIXES else []
     folders = [path, *sorted(entry for entry in path.iterdir() if entry.is_dir() and not entry.name.startswith("."))]
@@ -157,6 +158,10 @@ def find_bag(path: Path) -> list[Path]:
         names = [file.name for file in found[0]] + [files[0].parent.name for files in found[1:] if files]
         raise InputError(f"holds several bags; name one of: {', '.join(names)}", path)
     return bags[0] if bags else []
+
+
+def _folder_if_metadata(path: Path) -> Path:
+    return path.parent if path.name == "metadata.yaml" else path
 
 
 def is_table(path: Path) -> bool:

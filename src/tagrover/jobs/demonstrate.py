@@ -114,7 +114,7 @@ def _import(
     progress: Progress,
 ) -> tuple[Demonstration, list[str]]:
     """The episode, and what is wrong with the bag. Poses come from scan matching, as in an unknown shop."""
-    bag = Path(source).parent if Path(source).name == "metadata.yaml" else Path(source)
+    bag = Path(source)
     drive = open_drive(bag, robot=robot, scan_topics=scan_topics, odom_topic=odom_topic, progress=progress)
     if not drive.has_scans:
         raise InputError("has no lidar scans, which a policy drives by", bag)

@@ -70,7 +70,7 @@ def inspect(
     if is_table(path) and "x" in next(read_chunks(path, {"epc": EPC_HEADINGS, "x": ("pos x",)}, ["epc"], problems=[])):
         return _describe_tags(path)
     description = Description(path, "reads" if is_table(path) else "drive")
-    body, topics = read_robot(robot) if robot else None, _topics(path.parent if name == "metadata.yaml" else path)
+    body, topics = read_robot(robot) if robot else None, _topics(path)
     try:
         drive = open_drive(
             path,
