@@ -83,3 +83,9 @@ def test_accents_give_one_name_however_they_are_encoded(saved):
 def test_a_list_without_names_is_refused(saved, read, text):
     with pytest.raises(InputError, match="names no"):
         read(saved(text))
+
+
+@pytest.mark.parametrize(("last", "names"), [("Total,3,0,7,2.5", ["A", "B"]), ("Total,0,0,5,1.5", ["A", "B", "Total"])])
+def test_a_row_of_sums_is_no_zone(saved, last, names):
+    zones = read_zones(saved(f"zone,x_min,y_min,x_max,y_max\nA,0,0,2,1\nB,3,0,5,1.5\n{last}\n"))
+    assert [zone.name for zone in zones] == names

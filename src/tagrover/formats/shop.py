@@ -10,7 +10,7 @@ import numpy as np
 from tagrover.errors import InputError
 from tagrover.formats.cells import may_be_thousands, parse_number, unguard_text
 from tagrover.formats.layout import Columns
-from tagrover.formats.table import EPC_HEADINGS, Table, read_table
+from tagrover.formats.table import EPC_HEADINGS, TOTAL, Table, read_table
 from tagrover.formats.tags import read_metres
 from tagrover.stock.epc import check_digit
 from tagrover.stock.labels import Zone
@@ -80,11 +80,14 @@ def read_zones(path: str | PathLike[str]) -> list[Zone]:
     low, high = (np.column_stack([read_metres(table, f"{axis}_{end}") for axis in "xyz"]) for end in ("min", "max"))
     if (open_ended := np.isnan(low + high)[:, :2].any(axis=1)).any():
         raise table.fault(open_ended.argmax(), "needs all of x_min, y_min, x_max and y_max")
+    corners = np.hstack([low[:, :2], high[:, :2]])
     low, high = np.sort([np.nan_to_num(low, nan=-np.inf), np.nan_to_num(high, nan=np.inf)], axis=0)
     names, departments = table.parsed("zone", _name), table.parsed("department", _name)
     if not any(names + departments):
         raise InputError("names no zone", path)
-    return list(map(Zone, names, departments, low, high))
+    zones = list(map(Zone, names, departments, low, high))
+    ends_in_sums = TOTAL.fullmatch(names[-1]) and np.allclose(corners[-1], corners[:-1].sum(axis=0))
+    return zones[:-1] if ends_in_sums else zones
 
 
 def clean_gtin(text: str) -> str:

@@ -21,7 +21,7 @@ from tagrover.geometry import Floats, Ints
 EPC_HEADINGS = ("epc", "epc hex", "hex epc", "epc 96", "epc id", "epc code", "tag epc", "tag id", "rfid", "tag")
 _HEAD = 200  # the lines in which the header is looked for
 _NUMBER = re.compile(r"\s*-?\d+([.,]\d*)?\s*")
-_TOTAL = re.compile(r"\W*(grand )?(total|sum)s?\W*(\d+( \w+)?)?", re.IGNORECASE)
+TOTAL = re.compile(r"\W*(grand )?(total|sum)s?\W*(\d+( \w+)?)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,7 @@ def _drop_ending(
         return
     filled = [cell for cell in rows[last] if cell.strip()]
     is_item = any(map(looks_like_epc, filled)) if "epc" in layout.places else len(filled) == layout.width
-    if _TOTAL.fullmatch(filled[0]) and (not is_item or layout.places.get("gtin") == 0):
+    if TOTAL.fullmatch(filled[0]) and (not is_item or layout.places.get("gtin") == 0):
         keep[last] = False
     elif problems is not None and before[-1] >= 0 and _is_stump(rows[last], rows[before[-1]], rows[-1] != [], layout):
         keep[last] = False
