@@ -4,6 +4,8 @@ INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt 
 # Two test processes would fight over the cores with a pool of threads each.
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
+# pip compiles nothing ahead, so the few modules in use must keep their bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench demo test lint ros wheel
 
