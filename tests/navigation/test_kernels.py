@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from navigation.floors import generic_model, shop
 from scipy import ndimage, sparse
 
-from tagrover.navigation import _floor, _ordering, _radio, _roadmap, _tour
+from tagrover.navigation import _floor, _ordering, _radio, _roadmap, _tour, ordering
 from tagrover.navigation._floor import HIT, SEEN, WAS_FREE
 from tagrover.navigation._radio import BEARINGS
 from tagrover.navigation.masks import Masks
@@ -169,3 +169,18 @@ def test_annealing_finds_the_shortest_order(rng):
     orders = np.array([(0, *middle, 7) for middle in permutations(range(1, 7))])
     assert order.tolist() in orders.tolist()
     assert distance[order[:-1], order[1:]].sum() < 1.02 * distance[orders[:, :-1], orders[:, 1:]].sum(axis=1).min()
+
+
+def test_stops_beyond_the_reach_of_a_search_are_ordered_nearly_as_well(survey, monkeypatch):
+    roadmap = survey.roadmap
+    stops = np.random.default_rng(0).permutation(len(roadmap.cells))[:60].astype(np.int32)
+
+    def length():
+        order = finish(ordering.shortest_order(roadmap, stops, False, np.random.default_rng(0)))
+        assert (order[0], order[-1], sorted(order)) == (stops[0], stops[-1], sorted(stops))
+        return np.hypot(*np.diff(roadmap.points[roadmap.route_through(order)], axis=0).T).sum()
+
+    searched = length()
+    monkeypatch.setattr(ordering, "_NODES_TO_SEARCH_ALL", 0)
+    monkeypatch.setattr(ordering, "_REACH_M", 2.5)
+    assert length() < 1.1 * searched

@@ -11,6 +11,7 @@ _NODES_A_STEP = 80_000  # searched, over all the stops of one step
 _MOVES_A_STOP, _MOVES_A_STEP = 6000, 60_000
 _HOT_M, _COLD_M = 4.0, 0.15
 _NEIGHBOURS = 60
+_NODES_TO_SEARCH_ALL, _REACH_M = 20_000, 30.0  # on a larger floor, the way to a stop beyond that reach is guessed
 
 
 def compile_kernel() -> None:
@@ -23,12 +24,19 @@ def shortest_order(
 ) -> Generator[None, None, Nodes]:
     """The stops rearranged. The first stays first and, unless the path is open, the last stays last."""
     size = len(stops) + is_open  # an open path ends at a stop that is no distance from any other
-    distance = np.zeros((size, size), np.float32)
-    for k in range(len(stops)):
-        distance[k, : len(stops)] = roadmap.spread(stops[k : k + 1])[0][stops]
-        if (k + 1) % (1 + _NODES_A_STEP // len(roadmap.cells)) == 0:
+    distance, nearest = np.zeros((size, size), np.float32), np.empty((size, min(size, _NEIGHBOURS) - 1), np.int64)
+    reach_m, searched = _REACH_M if len(roadmap.cells) > _NODES_TO_SEARCH_ALL else np.inf, 0
+    places = roadmap.points[stops].view(complex).ravel()
+    for k in range(size):
+        if k < len(stops):
+            cost = roadmap.spread(stops[k : k + 1], stops[k : k + 1], reach_m)[0]
+            distance[k, : len(stops)] = np.where(cost[stops] < np.inf, cost[stops], reach_m + abs(places - places[k]))
+            searched += int(np.count_nonzero(cost < np.inf))
+        nearest[k] = np.argsort(distance[k], kind="stable")[1:_NEIGHBOURS]
+        if searched > _NODES_A_STEP:
+            searched = 0
             yield
-    order, nearest = np.arange(size), np.ascontiguousarray(np.argsort(distance, kind="stable")[:, 1:_NEIGHBOURS])
+    order = np.arange(size)
     yield
     rounds = max(20, _MOVES_A_STOP * size // _MOVES_A_STEP)
     for temperature in np.geomspace(_HOT_M, _COLD_M, rounds).tolist():

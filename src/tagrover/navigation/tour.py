@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Generator
+from itertools import filterfalse
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from tagrover.geometry import Floats, Ints
 from tagrover.navigation import _roadmap, _tour
@@ -92,17 +94,7 @@ class Tour:
 
     def _rearranged(self) -> Generator[None, None, "Tour"]:
         """A tour, still to be repaired, through the same places in the order that makes it shortest."""
-        survey, roadmap = self.survey, self.survey.roadmap
-        claimed, stops = self.need <= 0, [self.nodes[1]]
-        for node in self.nodes[2:-1].tolist():
-            sights = survey.by_node[survey.node_starts[node] : survey.node_starts[node + 1]]
-            close = sights[(sights[:, 3] <= survey.hazard.shape[1] // 2) & (sights[:, 4] > 127), 0]
-            if (
-                not claimed[close].all()
-                and np.hypot(*(roadmap.points[stops] - roadmap.points[node]).T).min() > _STOPS_M
-            ):
-                claimed[close] = True
-                stops.append(node)
+        survey, roadmap, stops = self.survey, self.survey.roadmap, self._stops()
         yield
         order = yield from shortest_order(
             roadmap, np.array([*stops, self.nodes[-1]], np.int32), self._is_open, self._rng
@@ -110,6 +102,25 @@ class Tour:
         tour = Tour(survey, roadmap.route_through(np.append(self.nodes[0], order)), self._is_open, self._rng)
         tour.need = self.need.copy()
         return tour
+
+    def _stops(self) -> list[int]:
+        """Nodes of the path, well apart, each with a close sight of a target that no earlier one has."""
+        survey, points = self.survey, self.survey.roadmap.points
+        claimed, crowded, tree, stops = self.need <= 0, np.zeros(len(points), bool), KDTree(points), list[int]()
+
+        def stop_at(node: int) -> None:
+            near = np.array(tree.query_ball_point(points[node], 2 * _STOPS_M), int)
+            crowded[near] |= np.hypot(*(points[near] - points[node]).T) <= _STOPS_M
+            stops.append(node)
+
+        stop_at(self.nodes[1])
+        for node in filterfalse(crowded.item, self.nodes[2:-1].tolist()):
+            sights = survey.by_node[survey.node_starts[node] : survey.node_starts[node + 1]]
+            close = sights[(sights[:, 3] <= survey.hazard.shape[1] // 2) & (sights[:, 4] > 127), 0]
+            if not claimed[close].all():
+                claimed[close] = True
+                stop_at(node)
+        return stops
 
     def _cut(self, first: int, last: int) -> None:
         """Go straight from one place on the path to a later one."""
@@ -141,7 +152,7 @@ class Tour:
         """Pin a target by the cheapest detour. Fails if all the nodes that would serve it hold pins already."""
         survey, roadmap = self.survey, self.survey.roadmap
         usable = np.ones(len(roadmap.cells), bool)
-        usable[self.nodes[self.pins >= 0]] = usable[self.nodes[0]] = False
+        usable[self.nodes.compress(self.pins >= 0)] = usable[self.nodes[0]] = False
         sights = survey.sights_of(target, self.need[target], usable)
         if not len(sights):
             return False
