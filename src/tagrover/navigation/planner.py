@@ -20,7 +20,7 @@ from tagrover.navigation.tour import TRIALS_A_STEP, Tour
 from tagrover.sensors.reader import ReaderModel
 from tagrover.world import Command, OccupancyGrid, Robot
 
-_TARGETS_TO_STOP_FOR = 150
+_TARGETS_TO_STOP_FOR, _SHARE_TO_STOP_FOR = 150, 0.02  # building a tour anew takes minutes on a very large floor
 _TRIALS_A_NODE, _TRIALS_A_DETOUR = 1, 3
 _SURVEY_EVERY_M = {FIXTURE: 3.0, FRONTIER: 3.0, WALL: 8.0}
 
@@ -81,7 +81,7 @@ class Planner(Driver):
             nodes = roadmap.route_through(np.append(nodes, nodes[:1])) if is_last else nodes
         tour, self._goal, self._kind = Tour(survey, nodes, not is_last, self._rng), goal, kind
         self._refresh(tour, 0.0)
-        if len(tour.due()) > _TARGETS_TO_STOP_FOR:
+        if len(tour.due()) > max(_TARGETS_TO_STOP_FOR, _SHARE_TO_STOP_FOR * len(goal)):
             self._nodes = self._nodes[:0]
             tour = yield from tour.built()
         self._tour, self._roadmap, self._nodes, self._facing = tour, roadmap, tour.nodes, None
